@@ -1,0 +1,51 @@
+cmake_minimum_required(VERSION 3.20)
+project(fastgemm LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Setting this keeps pybind11 from turning LTO on, which could move wide instructions into shared code.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+# Sums wrap by design, and a fused multiply-add would change the bits of float results.
+add_compile_options(-Wall -Wextra -fwrapv -ffp-contract=off)
+include_directories(csrc)
+
+add_library(kernels OBJECT csrc/kernels/registry.cpp)
+# Kernels unroll by pragma; -O3 adds only size.
+target_compile_options(kernels PRIVATE -O2)
+
+# Instruction-set flags go on one file each.
+function(add_kernel file)
+  target_sources(kernels PRIVATE csrc/kernels/${file})
+  set_source_files_properties(csrc/kernels/${file} PROPERTIES COMPILE_OPTIONS "${ARGN}")
+endfunction()
+
+add_kernel(portable.cpp)
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" FASTGEMM_X86)
+check_cxx_symbol_exists(__aarch64__ "" FASTGEMM_ARM)
+if(FASTGEMM_X86)
+  add_kernel(x86/avx2.cpp -mavx2 -mfma)
+  add_kernel(x86/avx_vnni.cpp -mavx2 -mfma -mavxvnni)
+  # GCC 12 warns about its own AVX-512 headers.
+  add_kernel(x86/avx512_vnni.cpp -mfma -mbmi2 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mavx512vnni
+             -Wno-uninitialized)
+elseif(FASTGEMM_ARM)
+  # GCC's first scheduling pass hoists loads until the tiles spill.
+  target_compile_options(kernels PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  add_kernel(arm/neon.cpp)
+  add_kernel(arm/dotprod.cpp -march=armv8.2-a+dotprod)
+  add_kernel(arm/i8mm.cpp -march=armv8.2-a+dotprod+i8mm)
+  target_link_options(kernels INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:-z,max-page-size=65536>)
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS csrc/bindings/*.cpp csrc/driver/*.cpp csrc/runtime/*.cpp)
+pybind11_add_module(_fastgemm ${sources})
+target_link_libraries(_fastgemm PRIVATE kernels Threads::Threads)
+install(TARGETS _fastgemm DESTINATION fastgemm)

@@ -1,0 +1,55 @@
+#include "bindings/bindings.h"
+
+namespace fastgemm {
+namespace {
+
+// Reads one field of Python's PlanSpec: a number or a vector.
+template <class T>
+std::vector<T> values_of(py::handle spec, const char* name) {
+  const py::object field = spec.attr(name);
+  if (!py::isinstance<py::array>(field)) return {field.cast<T>()};
+  const auto array = field.cast<py::array_t<T, py::array::c_style | py::array::forcecast>>();
+  return {array.data(), array.data() + array.size()};
+}
+
+py::capsule make_plan(py::handle spec) {
+  auto plan = std::make_unique<Plan>();
+  const auto integers = [&](const char* name) { return values_of<std::int32_t>(spec, name); };
+  const auto number = [&](const char* name) { return spec.attr(name).cast<std::int64_t>(); };
+  plan->scaling = static_cast<Scaling>(number("scaling"));
+  plan->result = static_cast<Type>(number("result"));
+  plan->rows = number("rows");
+  plan->columns = number("columns");
+  plan->narrow_depth = number("narrow_depth");
+  plan->a_zero_point = PerIndex<std::int32_t>(integers("a_zero_point"));
+  plan->b_zero_point = PerIndex<std::int32_t>(integers("b_zero_point"));
+  plan->bias = PerIndex<std::int32_t>(integers("bias"));
+  plan->set_fixed_point(integers("multiplier"), integers("shift"));
+  plan->zero_point = static_cast<std::int32_t>(number("zero_point"));
+  plan->needs.clamp = number("clamps") != 0;
+  const auto set_reals = [&](auto& real, auto zero) {
+    using T = decltype(zero);
+    real = {PerIndex<T>(values_of<T>(spec, "row_scale")), PerIndex<T>(values_of<T>(spec, "scale")),
+            PerIndex<T>(values_of<T>(spec, "offset")), spec.attr("low").cast<T>(), spec.attr("high").cast<T>()};
+  };
+  if (plan->result == Type::kFloat64) set_reals(plan->doubles, 0.0);
+  else set_reals(plan->singles, 0.0F);
+  plan->needs.offset = plan->singles.offset.nonzero();
+  if (plan->result != Type::kFloat32 && plan->result != Type::kFloat64) {
+    plan->low = number("low");
+    plan->high = number("high");
+  }
+  return to_capsule(std::move(plan));
+}
+
+}  // namespace
+
+const Plan* find_plan(py::handle plans, Type a, Type b) {
+  if (a > Type::kFloat32 || b > Type::kFloat32) return nullptr;
+  PyObject* plan = PyTuple_GET_ITEM(plans.ptr(), 3 * static_cast<int>(a) + static_cast<int>(b));
+  return plan == Py_None ? nullptr : &from_capsule<Plan>(plan);
+}
+
+void bind_plans(py::module_& module) { module.def("make_plan", make_plan); }
+
+}  // namespace fastgemm

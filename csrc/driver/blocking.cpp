@@ -1,0 +1,135 @@
+#include "driver/blocking.h"
+
+#include <cstdlib>
+
+#include "driver/packed.h"
+
+namespace fastgemm {
+namespace {
+
+// Half of L2, which is what one packed block may fill. Set once, at import.
+Index block_bytes = 256 << 10;
+
+// These bound the per-row and per-column arrays of a task, and its unfinished sums.
+constexpr Index kMaxTaskSide = 4096;
+constexpr Index kMaxTaskSums = 256 << 10;
+// Rows that every tile height, and a vector of row parameters, divide.
+constexpr Index kRowStep = 48;
+
+Index knob(const char* name, Index value) {
+  const char* text = std::getenv(name);
+  return text ? std::atol(text) : value;
+}
+#define KNOB(name, value) ([]{ static const Index v = knob(#name, value); return v; }())
+
+Index round_down(Index x, Index step) { return std::max(x / step, Index{1}) * step; }
+
+void block_skinny(const Product& p, Blocking& blocking) {
+  const Matrix large = blocking.few_rows ? p.b.transposed() : p.a;
+  const Index element = p.element_bytes();
+  const bool sweeps = large.row_stride == element && large.column_stride != element && p.packed == nullptr;
+  blocking.path = sweeps ? Path::kSweep : Path::kDots;
+  // A sweep passes over its sums again and again, so they must stay in L1.
+  const Index few = blocking.few_rows ? p.m : p.n;
+  const Index many = few <= 2 ? kMaxTaskSide : kMaxTaskSide / 2;
+  blocking.task_rows = blocking.few_rows ? few : many;
+  blocking.task_columns = blocking.few_rows ? many : few;
+  blocking.block_rows = 64;
+  blocking.block_depth = 4096;
+}
+
+void block_tiles(const Product& p, Blocking& blocking) {
+  const Engine& engine = p.engine();
+  const Index element = p.element_bytes(), depth = p.depth.elements();
+  const bool row_major = p.packed == nullptr && p.b.column_stride == element;
+  const Index b_bytes = depth * p.n * element;
+  blocking.block_depth = KNOB(KC, 0) ? KNOB(KC, 0) : engine.block_depth;
+  blocking.packs_b = p.packed == nullptr;
+  blocking.task_rows = blocking.task_columns = kMaxTaskSide;
+  blocking.block_rows = kRowStep;
+  if (b_bytes <= 16 << 10 && depth <= blocking.block_depth) {
+    blocking.packs_b &= !(row_major && p.is_real());
+    return;
+  }
+  Index packed_bytes = block_bytes;
+  if (p.packed != nullptr && p.m <= engine.tile_rows) {
+    blocking.block_depth = kSpanDepth;  // no panel is read twice
+  } else if (row_major && p.m <= 48 && b_bytes > block_bytes) {
+    // Reading b takes most of the time, so go across it in slabs.
+    blocking.block_depth = p.is_real() ? KNOB(FSLAB, 32) : KNOB(SLAB, 128);
+    packed_bytes = KNOB(SLABB, 128) << 10;
+    blocking.packs_b = !(p.is_real() && p.m <= KNOB(FDIRECT, 12));
+  }
+  const Index slice = std::min(depth, blocking.block_depth);
+  if (p.packed == nullptr) {
+    blocking.task_columns = std::min(round_down(packed_bytes / (slice * element), kMaxPanelColumns), kMaxTaskSide);
+  } else if (slice * p.n * element > block_bytes) {
+    // The weights pass through the cache once for each block of rows, so make those large.
+    const Index row_bytes = slice * std::max<Index>(element, engine.packed_row_bytes);
+    blocking.block_rows = round_down(block_bytes / row_bytes, kRowStep);
+    blocking.task_rows = blocking.block_rows;
+  }
+  if (slice < depth) {
+    const Index rows = std::min(p.m, blocking.task_rows), columns = std::min(p.n, blocking.task_columns);
+    if (p.packed == nullptr) blocking.task_rows = round_down(kMaxTaskSums / columns, kRowStep);
+    else blocking.task_columns = round_down(kMaxTaskSums / rows, kMaxPanelColumns);
+    blocking.task_rows = std::min(blocking.task_rows, kMaxTaskSide);
+    blocking.task_columns = std::min(blocking.task_columns, kMaxTaskSide);
+  }
+}
+
+// Cuts the tasks down until each thread has some.
+void share_out(const Product& p, Blocking& blocking) {
+  const Index threads = blocking.threads, items = p.batch_size();
+  if (items >= 4 * threads) return;
+  const Index down = ceil_div(p.m, blocking.task_rows), across = ceil_div(p.n, blocking.task_columns);
+  // Tasks that divide the rows each read all of b, and the other way round.
+  const Index panel = blocking.path == Path::kTiles ? p.engine().panel_columns : kMaxPanelColumns;
+  const bool by_rows = blocking.path == Path::kTiles ? p.m > p.n || p.n < threads * panel : !blocking.few_rows;
+  const Index others = items * (by_rows ? across : down), extent = by_rows ? p.m : p.n;
+  // Spare tasks let fast threads relieve slow ones, but each repeats some packing.
+  const Index each = extent >= 1024 * threads && blocking.path != Path::kSweep ? 4 : 1;
+  Index pieces = std::max(by_rows ? down : across, ceil_div(threads * each, others));
+  if (pieces * others % threads != 0) pieces = round_up(pieces, threads);
+  if (by_rows) blocking.task_rows = round_up(ceil_div(p.m, pieces), p.engine().tile_rows);
+  else blocking.task_columns = round_up(ceil_div(p.n, pieces), panel);
+}
+
+}  // namespace
+
+double estimate_cycles(const Product& p) {
+  const auto m = static_cast<double>(p.m), n = static_cast<double>(p.n), k = static_cast<double>(p.depth.elements());
+  const double moved = (m + n) * k * static_cast<double>(p.element_bytes()) + 4 * m * n;
+  return (m * n * k / p.engine().macs_per_cycle + moved / p.kernel->vector_bytes) * static_cast<double>(p.batch_size());
+}
+
+int useful_threads(double cycles, int threads) {
+  constexpr double kCyclesPerThread = 12000;
+  return static_cast<int>(std::clamp<double>(cycles / kCyclesPerThread, 1, threads));
+}
+
+Blocking choose_blocking(const Product& p, int threads) {
+  Blocking blocking;
+  const bool in_panels = p.packed != nullptr && p.packed->has_panels();
+  const Index depth = p.depth.elements();
+  // Dot products of shallow rows spend more on folding their lanes than tiles waste.
+  const bool few_columns = p.n <= kMaxSkinny && (p.packed != nullptr || depth >= 16 * p.n);
+  const bool few_rows = p.m <= kMaxSkinny && p.packed == nullptr && p.n > kMaxSkinny &&
+                        (p.b.column_stride == p.element_bytes() || depth >= 16 * p.m);
+  blocking.few_rows = few_rows;
+  if (!in_panels && (few_rows || few_columns)) block_skinny(p, blocking);
+  else block_tiles(p, blocking);
+  if (p.is_wide()) {
+    blocking.task_rows = std::min<Index>(blocking.task_rows, 240);
+    blocking.task_columns = std::min<Index>(blocking.task_columns, 256);
+  }
+  blocking.task_rows = even_piece(p.m, blocking.task_rows, kRowStep);
+  blocking.task_columns = even_piece(p.n, blocking.task_columns, kMaxPanelColumns);
+  if (threads > 1) blocking.threads = useful_threads(estimate_cycles(p), threads);
+  if (blocking.threads > 1) share_out(p, blocking);
+  return blocking;
+}
+
+void set_l2_bytes(Index bytes) { block_bytes = std::clamp<Index>(bytes / 2, 128 << 10, 1 << 20); }
+
+}  // namespace fastgemm

@@ -1,0 +1,38 @@
+// Chooses a product's path, block sizes and threads. Nothing that orders a float32 sum depends on
+// the thread count, nor on N when the weights are packed.
+#pragma once
+
+#include "driver/product.h"
+
+namespace fastgemm {
+
+enum class Path : std::uint8_t {
+  kTiles,
+  kSweep,  // skinny, and the large operand is contiguous across the depth
+  kDots,   // skinny, and it is contiguous along the depth
+};
+
+// One more vector, of ones, yields the sums that zero points need.
+constexpr Index kMaxSkinny = kMaxFew - 1;
+
+struct Blocking {
+  Path path = Path::kTiles;
+  bool few_rows = false;  // of a skinny product: otherwise it has few columns
+  bool packs_b = false;   // during the call
+  int threads = 1;
+  Index task_rows = 0, task_columns = 0;
+  Index block_rows = 0;   // fetched together, to stay in cache while panels pass
+  Index block_depth = 0;
+};
+
+Blocking choose_blocking(const Product& product, int threads);
+
+// The threads worth waking for about this many cycles of work.
+int useful_threads(double cycles, int threads);
+
+// Roughly how long one thread takes.
+double estimate_cycles(const Product& product);
+
+void set_l2_bytes(Index bytes);
+
+}  // namespace fastgemm

@@ -1,0 +1,144 @@
+#include "driver/depthwise.h"
+
+#include "driver/blocking.h"
+#include "driver/output.h"
+
+namespace fastgemm {
+namespace {
+
+// Repeats each 32-bit or 16-bit unit. Every store runs ahead, and the next one mends it.
+template <class Unit>
+void repeat_units(const Byte* source, Index count, Index times, Byte* target) {
+  using Vector __attribute__((vector_size(16))) = Unit;
+  const Index bytes = times * Index{sizeof(Unit)};
+  for (Index i = 0; i < count; ++i, target += bytes) {
+    Unit unit;
+    std::memcpy(&unit, source + i * sizeof unit, sizeof unit);
+    const Vector repeated = Vector{} + unit;
+    for (Index at = 0; at < bytes; at += sizeof repeated) std::memcpy(target + at, &repeated, sizeof repeated);
+  }
+}
+
+}  // namespace
+
+DepthwiseFilter::DepthwiseFilter(const Kernel& kernel, Type type, Matrix taps, Index height, Index width, Index channels, const PerIndex<std::int32_t>& zero_point)
+    : sums_(channels) {
+  const bool real = type == Type::kFloat32;
+  const Index group = engine_for(kernel, type).depthwise_group, unit = real ? 4 : group;
+  line_count_ = ceil_div(height, group);
+  stride_ = align_up(channels * unit, kMaxVectorBytes);
+  const Index layer_bytes = line_count_ * width * stride_;
+  constexpr Index kMaxLayers = 3;  // 255 = 127 + 127 + 1
+  const Index bytes = (real ? 1 : kMaxLayers) * layer_bytes;
+  weights_ = allocate(bytes);
+  std::memset(weights_.get(), 0, bytes);
+  for (Index tap = 0; tap < height * width; ++tap) {
+    const Index y = tap / width;
+    Byte* target = weights_.get() + (y / group * width + tap % width) * stride_ + y % group;
+    for (Index c = 0; c < channels; ++c, target += unit) {
+      const Byte* source = taps.at(tap, c);
+      if (real) {
+        std::memcpy(target, source, 4);
+        continue;
+      }
+      int rest = (type == Type::kInt8 ? int{static_cast<std::int8_t>(*source)} : int{*source}) - zero_point[c];
+      sums_[c] += rest;
+      for (Index layer = 0; rest != 0; ++layer) {
+        const int part = std::clamp(rest, -128, 127);
+        target[layer * layer_bytes] = static_cast<Byte>(part);
+        rest -= part;
+        layers_ = std::max(layers_, layer + 1);
+      }
+    }
+  }
+}
+
+class DepthwiseFilter::Loops {
+ public:
+  Loops(const DepthwiseFilter& filter, const Task& task)
+      : filter_(filter), task_(task), p_(task.product), patches_(*p_.patches), engine_(p_.engine()), output_(task),
+        shift_(shift_to(engine_.unsigned_rows, p_.a_type)), inputs_(patches_.pixel_bytes / p_.element_bytes()),
+        unit_(engine_.depthwise_group * p_.element_bytes()), start_(task.scratch.take<std::int32_t>(p_.n + kMaxPanelColumns)) {
+    const Plan& plan = *p_.plan;
+    for (Index c = 0; c < p_.n; ++c) start_[c] = plan.bias[c] - (plan.a_zero_point[0] + shift_) * filter.sums_[c];
+  }
+
+  void run() const {
+    const Window& x = patches_.x;
+    // Interleaved lines and sums together should stay in L1.
+    const Index limit = p_.is_real() && output_.holds_sums() && p_.n == inputs_ ? 65536 : 6144;
+    const Index run_pixels = even_piece(x.outputs, std::max<Index>(limit / p_.n, 4), 4);
+    const Index padding_bytes = std::min(x.size, x.position(run_pixels, x.taps) + x.padding) * patches_.pixel_bytes;
+    const auto* padding = static_cast<Byte*>(std::memset(task_.scratch.take(padding_bytes), padding_byte(p_), padding_bytes));
+    for (Index line = task_.rows.begin / x.outputs; line * x.outputs < task_.rows.end; ++line) {
+      for_each_piece({0, x.outputs}, run_pixels, [&](Range pixels) {
+        run_pixels_of(line, pixels, padding);
+        task_.worker.did(16 * pixels.size() * p_.n * p_.depth.elements());
+      });
+    }
+  }
+
+ private:
+  // Rows of the image from `first_tap` on, interleaved, with each channel once per output.
+  const Byte* make_line(Index line, Index first_tap, Range xs, const Byte* padding) const {
+    const Window& y = patches_.y;
+    const Byte* rows[4];
+    for (Index g = 0; g < engine_.depthwise_group; ++g) {
+      // Rows past the filter's last meet zero weights.
+      const Index at = y.position(line % y.outputs, std::min(first_tap + g, y.taps - 1));
+      rows[g] = y.contains(at) ? p_.a.data + ((line / y.outputs * y.size + at) * patches_.x.size + xs.begin) * patches_.pixel_bytes : padding;
+    }
+    const Index count = xs.size() * inputs_;
+    const Byte* result = rows[0];
+    if (!p_.is_real()) {
+      Byte* interleaved = task_.scratch.take((count + kMaxVectorBytes) * unit_);
+      engine_.interleave(rows, count, flip_of(shift_), interleaved);
+      result = interleaved;
+    }
+    if (p_.n == inputs_) return result;
+    Byte* repeated = task_.scratch.take(xs.size() * p_.n * unit_);
+    (unit_ == 4 ? repeat_units<std::uint32_t> : repeat_units<std::uint16_t>)(result, count, p_.n / inputs_, repeated);
+    return repeated;
+  }
+
+  void run_pixels_of(Index line, Range pixels, const Byte* padding) const {
+    const Scratch::Scope scope(task_.scratch);
+    const Window& x = patches_.x;
+    const Index first_x = x.position(pixels.begin, 0), count = filter_.line_count_ * filter_.layers_;
+    const Range xs{std::clamp<Index>(first_x, 0, x.size), std::clamp<Index>(x.position(pixels.end - 1, x.taps - 1) + 1, 0, x.size)};
+    auto** lines = task_.scratch.take<const Byte*>(count);
+    for (Index i = 0; i < count; ++i) {
+      lines[i] = i < filter_.line_count_ ? make_line(line, i * engine_.depthwise_group, xs, padding) : lines[i - filter_.line_count_];
+    }
+    const Range rows{line * x.outputs + pixels.begin, line * x.outputs + pixels.end};
+    const Index stride = align_up(p_.n * 4, p_.kernel->vector_bytes);
+    const Matrix sums = output_.holds_sums() ? p_.out.from(rows.begin, 0) : Matrix{task_.scratch.take(rows.size() * stride), stride, 4};
+    engine_.depthwise({lines, count, xs.size(), p_.n, first_x - xs.begin, x.stride, x.dilation, x.taps,
+                       static_cast<Byte>(padding_byte(p_) ^ flip_of(shift_)), filter_.weights_.get(), filter_.stride_, start_,
+                       pixels.size(), sums.data, sums.row_stride});
+    if (!output_.holds_sums()) output_.take(rows, task_.columns, sums.data, sums.row_stride);
+  }
+
+  const DepthwiseFilter& filter_;
+  const Task& task_;
+  const Product& p_;
+  const Patches& patches_;
+  const Engine& engine_;
+  Output output_;
+  int shift_;
+  Index inputs_, unit_;
+  std::int32_t* start_;
+};
+
+void DepthwiseFilter::run(const Product& p, Team team) const {
+  if (p.m == 0 || p.n == 0) return;
+  const Index width = p.patches->x.outputs, lines = p.m / width;
+  team.threads = useful_threads(static_cast<double>(p.m * p.n * p.depth.elements()) * 2 / p.kernel->vector_bytes, team.threads);
+  const Index tasks = team.threads == 1 ? 1 : std::min<Index>(lines, Index{2} * team.threads);
+  for_each_task(team, tasks, [&](Index i, Worker& worker) {
+    const Task task(p, {lines * i / tasks * width, lines * (i + 1) / tasks * width}, {0, p.n}, worker);
+    Loops(*this, task).run();
+  });
+}
+
+}  // namespace fastgemm

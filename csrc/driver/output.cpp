@@ -1,0 +1,126 @@
+#include "driver/output.h"
+
+#include "driver/blocking.h"
+#include "driver/plain_stage.h"
+#include "driver/topk.h"
+
+namespace fastgemm {
+namespace {
+
+// Adds the bias, and tells whether every total fits int32.
+template <class Sum>
+bool narrow_with_bias(const Sum* sums, Strip<std::int32_t> bias, Index count, std::int32_t* __restrict target) {
+  Sum lost = 0;
+  const auto add = [&](Index j, std::int32_t b) {
+    const auto x = static_cast<std::int32_t>(sums[j]);
+    target[j] = x + b;
+    lost |= (sums[j] ^ x) | ((target[j] ^ x) & (target[j] ^ b)) >> 31;
+  };
+  if (bias.step != 0) {
+    for (Index j = 0; j < count; ++j) add(j, bias.data[j]);
+  } else {
+    for (Index j = 0; j < count; ++j) add(j, *bias.data);
+  }
+  return lost == 0;
+}
+
+}  // namespace
+
+Output::Output(const Task& task) : task_(task), plan_(*task.product.plan) {
+  const Product& p = task.product;
+  stage_ = p.kernel->elementwise->choose_stage(plan_.scaling, plan_.result, plan_.needs);
+  sums_are_results_ = plan_.scaling == Scaling::kNone && !plan_.needs.clamp && size_of(plan_.result) == 4;
+  dense_ = p.top == nullptr && p.out.column_stride == size_of(plan_.result);
+  holds_sums_ = sums_are_results_ && dense_ && !p.is_wide();
+}
+
+Strip<float> Output::row_scales(Index row) const {
+  if (!task_.product.quantizes_rows) return plan_.singles.row_scale.from(row);
+  return {task_.scales.scale + (row - task_.rows.begin), 1};
+}
+
+// Calls write(rows, target, stride) to put results in `out`, or in scratch on their way elsewhere.
+template <class Write>
+void Output::deliver(Range rows, Range columns, Write write) const {
+  const Product& p = task_.product;
+  if (dense_) return write(rows, p.out.at(rows.begin, columns.begin), p.out.row_stride);
+  const Scratch::Scope scope(task_.scratch);
+  const Index size = size_of(plan_.result), stride = align_up(columns.size() * size, 64);
+  constexpr Index kRows = 64;
+  const Matrix results{task_.scratch.take(std::min(rows.size(), kRows) * stride), stride, size};
+  for_each_piece(rows, kRows, [&](Range some) {
+    write(some, results.data, stride);
+    if (p.top != nullptr) p.top->offer(task_, some, columns, results.data, stride);
+    else copy_matrix(*p.kernel, size, some.size(), columns.size(), results, p.out.from(some.begin, columns.begin));
+  });
+}
+
+void Output::deliver_narrow(Range rows, Range columns, const Byte* sums, Index stride) const {
+  const Product& p = task_.product;
+  if (p.top != nullptr && sums_are_results_) return p.top->offer(task_, rows, columns, sums, stride);
+  const Index j = p.first_parameter() + columns.begin;
+  deliver(rows, columns, [&](Range some, Byte* target, Index target_stride) {
+    const Byte* first = sums + (some.begin - rows.begin) * stride;
+    if (stage_ == nullptr) {
+      for (Index i = 0; i < some.size(); ++i) {
+        widen_row(plan_, reinterpret_cast<const std::int32_t*>(first + i * stride), some.begin + i, j, columns.size(), target + i * target_stride);
+      }
+      return;
+    }
+    const RealParameters<float>& real = plan_.singles;
+    const auto bound = [](std::int64_t x) { return static_cast<std::int32_t>(std::clamp<std::int64_t>(x, INT32_MIN, INT32_MAX)); };
+    stage_({first, stride, some.size(), columns.size(), target, target_stride, plan_.narrow.multiplier.from(j),
+            plan_.narrow.shift.from(j), real.scale.from(j), real.offset.from(j), row_scales(some.begin),
+            plan_.zero_point, bound(plan_.low), bound(plan_.high), real.low, real.high});
+  });
+}
+
+void Output::take(Range rows, Range columns, const Byte* sums, Index stride) const {
+  if (wide_ == nullptr) return deliver_narrow(rows, columns, sums, stride);
+  for (Index i = 0; i < rows.size(); ++i) {
+    const auto* from = reinterpret_cast<const std::int32_t*>(sums + i * stride);
+    std::int64_t* to = wide_ + (rows.begin - task_.rows.begin + i) * task_.columns.size() + (columns.begin - task_.columns.begin);
+    for (Index j = 0, count = columns.size(); j < count; ++j) to[j] += from[j];
+  }
+}
+
+template <class Sum>
+void Output::take_unbiased(Range rows, Range columns, const Sum* sums, Index stride) const {
+  const Scratch::Scope scope(task_.scratch);
+  const Index count = columns.size(), j = task_.product.first_parameter() + columns.begin;
+  const Index height = std::max<Index>(4096 / count, 1);
+  auto* narrow = task_.scratch.take<std::int32_t>(height * count);
+  const auto row_of = [&](Index row) { return sums + (row - rows.begin) * stride; };
+  for_each_piece(rows, height, [&](Range some) {
+    bool fits = true;
+    for (Index i = 0; i < some.size() && fits; ++i) {
+      fits = narrow_with_bias(row_of(some.begin + i), plan_.bias.from(j), count, narrow + i * count);
+    }
+    if (fits) return deliver_narrow(some, columns, reinterpret_cast<Byte*>(narrow), count * 4);
+    deliver(some, columns, [&](Range part, Byte* target, Index target_stride) {
+      for (Index row = part.begin; row < part.end; ++row, target += target_stride) {
+        finish_wide_row(plan_, row_of(row), row, *row_scales(row).data, j, count, target);
+      }
+    });
+  });
+}
+
+template void Output::take_unbiased(Range, Range, const std::int64_t*, Index) const;
+
+void requantize(const Product& p, Matrix sums, Type sum_type, Team team) {
+  if (p.m == 0 || p.n == 0) return;
+  const Index width = even_piece(p.n, 4096, kMaxPanelColumns), height = std::max<Index>(65536 / width, 1);
+  const Index across = ceil_div(p.n, width);
+  team.threads = useful_threads(static_cast<double>(p.m * p.n), team.threads);
+  for_each_task(team, ceil_div(p.m, height) * across, [&](Index index, Worker& worker) {
+    const Index row = index / across * height, column = index % across * width;
+    const Task task(p, {row, std::min(row + height, p.m)}, {column, std::min(column + width, p.n)}, worker);
+    const Output output(task);
+    const Byte* first = sums.at(row, column);
+    if (sum_type == Type::kInt32) output.take_unbiased(task.rows, task.columns, reinterpret_cast<const std::int32_t*>(first), sums.row_stride / 4);
+    else output.take_unbiased(task.rows, task.columns, reinterpret_cast<const std::int64_t*>(first), sums.row_stride / 8);
+    worker.did(16 * width * height);
+  });
+}
+
+}  // namespace fastgemm

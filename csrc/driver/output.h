@@ -1,0 +1,51 @@
+// Takes a task's sums through the output stage to wherever the results go.
+#pragma once
+
+#include "driver/product.h"
+
+namespace fastgemm {
+
+class Output {
+ public:
+  explicit Output(const Task& task);
+
+  // Whether the sums are the results, so that tiles may write them straight into `out`.
+  bool holds_sums() const { return holds_sums_; }
+
+  // Calls action(span) for each span of the depth; it must pass every sum of the task to take().
+  // A wide product adds its spans in 64 bits; any other is one span.
+  template <class Action>
+  void for_each_span(Action action) {
+    const Slice depth = task_.product.depth;
+    if (task_.product.is_wide()) wide_ = task_.scratch.take_zeros<std::int64_t>(task_.rows.size() * task_.columns.size());
+    for_each_slice(depth, task_.product.is_real() ? depth.elements() : kSpanDepth, [&](Slice span, bool, bool) {
+      const Scratch::Scope scope(task_.scratch);
+      action(span);
+    });
+    if (wide_ != nullptr) take_unbiased(task_.rows, task_.columns, wide_, task_.columns.size());
+  }
+
+  // Sums with all their terms, readable in whole vectors.
+  void take(Range rows, Range columns, const Byte* sums, Index stride) const;
+
+  // Sums of any size that still lack the bias. This stride is in elements.
+  template <class Sum>
+  void take_unbiased(Range rows, Range columns, const Sum* sums, Index stride) const;
+
+ private:
+  template <class Write>
+  void deliver(Range rows, Range columns, Write write) const;
+  void deliver_narrow(Range rows, Range columns, const Byte* sums, Index stride) const;
+  Strip<float> row_scales(Index row) const;
+
+  const Task& task_;
+  const Plan& plan_;
+  Stage stage_;
+  bool sums_are_results_, dense_, holds_sums_;
+  std::int64_t* wide_ = nullptr;
+};
+
+// The output stage alone. `sums` is m by n, of int32 or int64.
+void requantize(const Product& product, Matrix sums, Type sum_type, Team team);
+
+}  // namespace fastgemm

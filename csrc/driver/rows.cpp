@@ -1,0 +1,96 @@
+#include "driver/rows.h"
+
+#include "driver/patches.h"
+
+namespace fastgemm {
+namespace {
+
+RowScales scales_from(const RowScales& s, Index i) {
+  return {s.highest + i, s.lowest + i, s.scale + i, s.reciprocal + i, s.zero_point + i};
+}
+
+RowTable quantized_rows(const Task& task, Range rows, Slice slice) {
+  const Product& p = task.product;
+  const Elementwise& ops = *p.kernel->elementwise;
+  const Index stride = align_up(slice.length, p.kernel->vector_bytes);
+  Byte* quantized = task.scratch.take(rows.size() * stride);
+  const auto floats = [&](Range some, Slice part) {
+    return matrix_rows(*p.kernel, p.a, 4, p.m, some, part, align_up(part.length * 4, p.kernel->vector_bytes), task.scratch);
+  };
+  // Few enough rows that the second pass finds them in cache.
+  for_each_piece(rows, p.depth.length <= 128 ? 48 : 16, [&](Range some) {
+    const Scratch::Scope scope(task.scratch);
+    const RowScales scales = scales_from(task.scales, some.begin - task.rows.begin);
+    const RowTable table = floats(some, slice);
+    if (slice.begin == 0) {
+      std::fill_n(scales.highest, align_up(some.size(), 16), 0);
+      std::fill_n(scales.lowest, align_up(some.size(), 16), 0);
+      ops.widen_ranges(table, some.size(), scales);
+      for_each_piece({slice.length, p.depth.length}, 4096, [&](Range k) {
+        const Scratch::Scope inner(task.scratch);
+        ops.widen_ranges(floats(some, {0, 1, k.begin, k.size()}), some.size(), scales);
+      });
+      ops.choose_scales(some.size(), scales);
+    }
+    ops.quantize_rows(table, some.size(), scales, p.engine().unsigned_rows, quantized + (some.begin - rows.begin) * stride, stride);
+  });
+  const TableBuilder table(rows.size(), 1, task.scratch);
+  table.point_at(quantized, stride);
+  return table.finish(slice.length);
+}
+
+}  // namespace
+
+RowTable matrix_rows(const Kernel& kernel, Matrix matrix, Index element_bytes, Index total_rows, Range rows, Slice slice, Index reach, Scratch& scratch) {
+  const TableBuilder table(rows.size(), 1, scratch);
+  const Index bytes = slice.length * element_bytes, excess = reach - bytes;
+  // A read past the end of a row is safe if it ends before the last row does, and if the gaps
+  // between rows are too small to hold an unmapped page.
+  constexpr Index kSmallestPage = 4096;
+  Index in_place = matrix.column_stride == element_bytes ? rows.end : rows.begin;
+  if (excess > 0) {
+    const bool dense = matrix.row_stride > 0 && matrix.row_stride - bytes < kSmallestPage;
+    while (in_place > rows.begin && (!dense || (total_rows - in_place) * matrix.row_stride < excess)) --in_place;
+  }
+  table.point_at(matrix.at(rows.begin, slice.begin), matrix.row_stride);
+  if (in_place < rows.end) {
+    const Index stride = align_up(reach, 64) | 64;
+    const Matrix copy{scratch.take((rows.end - in_place) * stride), stride, element_bytes};
+    copy_matrix(kernel, element_bytes, rows.end - in_place, slice.length, matrix.from(in_place, slice.begin), copy);
+    for (Index i = in_place; i < rows.end; ++i) table.segment(0)[i - rows.begin] = copy.at(i - in_place, 0);
+  }
+  return table.finish(slice.length);
+}
+
+RowTable fetch_rows(const Task& task, Range rows, Slice slice, Index reach) {
+  const Product& p = task.product;
+  if (p.quantizes_rows) return quantized_rows(task, rows, slice);
+  if (p.patches != nullptr) return patch_rows(p, rows, slice, reach, task.scratch);
+  return matrix_rows(*p.kernel, p.a, p.element_bytes(), p.m, rows, slice, reach, task.scratch);
+}
+
+RowTable prepare_rows(const Engine& engine, const RowTable& source, Index rows, Byte flip, std::int32_t* sums, Scratch& scratch) {
+  const Index padded = align_up(source.length, engine.depth_step);
+  if (flip == 0 && engine.packed_row_bytes == 0) {
+    if (sums != nullptr) engine.pack_rows({source, rows, 0, nullptr, 0, sums});
+    return {source.pointers, source.pitch, source.segments, padded};
+  }
+  const Index written = (source.segments - 1) * padded + align_up(source.length, kMaxVectorBytes);
+  const Index stride = align_up(written * std::max(engine.packed_row_bytes, 1), 64) | 64;
+  Byte* packed = scratch.take(align_up(rows, kRowBundle) * stride);
+  engine.pack_rows({source, rows, flip, packed, stride, sums});
+  const TableBuilder table(rows, 1, scratch);
+  table.point_at(packed, stride);
+  return table.finish(source.segments * padded);
+}
+
+RowTable tile_rows(const Task& task, Range rows, Slice slice, std::int32_t* sums) {
+  const Product& p = task.product;
+  const Engine& engine = p.engine();
+  const Byte flip = row_flip(p);
+  const bool in_vectors = flip != 0 || engine.packed_row_bytes != 0 || sums != nullptr;
+  const Index reach = align_up(slice.length, in_vectors ? p.kernel->vector_bytes : engine.depth_step) * engine.element_bytes;
+  return prepare_rows(engine, fetch_rows(task, rows, slice, reach), rows.size(), flip, sums, task.scratch);
+}
+
+}  // namespace fastgemm

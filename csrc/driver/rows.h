@@ -1,0 +1,52 @@
+// Row sources: each makes a RowTable that points into the user's array where it can, and into
+// scratch copies where it must.
+#pragma once
+
+#include "driver/product.h"
+
+namespace fastgemm {
+
+// A table of `rows` rows to fill in; finish() pads it to whole bundles.
+class TableBuilder {
+ public:
+  TableBuilder(Index rows, Index segments, Scratch& scratch)
+      : rows_(rows), pitch_(align_up(rows, kRowBundle)), segments_(segments), pointers_(scratch.take<const Byte*>(pitch_ * segments)) {}
+
+  const Byte** segment(Index s) const { return pointers_ + s * pitch_; }
+
+  void point_at(const Byte* first, Index stride) const {
+    for (Index i = 0; i < rows_; ++i) pointers_[i] = first + i * stride;
+  }
+
+  RowTable finish(Index length) const {
+    for (Index s = 0; s < segments_; ++s) {
+      for (Index i = rows_; i < pitch_; ++i) segment(s)[i] = segment(s)[rows_ - 1];
+    }
+    return {pointers_, pitch_, segments_, length};
+  }
+
+ private:
+  Index rows_, pitch_, segments_;
+  const Byte** pointers_;
+};
+
+// In what follows, `reach` is how many bytes from the start of each segment will be read.
+
+RowTable matrix_rows(const Kernel& kernel, Matrix matrix, Index element_bytes, Index total_rows, Range rows, Slice slice, Index reach, Scratch& scratch);
+
+// The rows of the product's left operand. Quantized rows come as the engine's tiles want them,
+// and fetching their first slice sets their scales.
+RowTable fetch_rows(const Task& task, Range rows, Slice slice, Index reach);
+
+// The flip that fetched rows still need before they suit the engine's tiles.
+inline Byte row_flip(const Product& p) {
+  return p.quantizes_rows ? 0 : flip_of(shift_to(p.engine().unsigned_rows, p.a_type));
+}
+
+// Makes rows ready for tiles, and adds their sums to `sums` unless that is null.
+RowTable prepare_rows(const Engine& engine, const RowTable& source, Index rows, Byte flip, std::int32_t* sums, Scratch& scratch);
+
+// fetch_rows, then prepare_rows.
+RowTable tile_rows(const Task& task, Range rows, Slice slice, std::int32_t* sums);
+
+}  // namespace fastgemm

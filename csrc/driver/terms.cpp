@@ -1,0 +1,93 @@
+#include "driver/terms.h"
+
+namespace fastgemm {
+namespace {
+
+// target[i] = function(i, values[first + i]), in a form that vectorizes for either kind of values.
+template <class Function>
+std::int32_t* map_values(const PerIndex<std::int32_t>& values, Index first, Index count, std::int32_t* __restrict target, Function function) {
+  const std::int32_t* data = values.from(first).data;
+  if (values.varies()) {
+    for (Index i = 0; i < count; ++i) target[i] = function(i, data[i]);
+  } else {
+    for (Index i = 0, value = *data; i < count; ++i) target[i] = function(i, static_cast<std::int32_t>(value));
+  }
+  return target;
+}
+
+}  // namespace
+
+Terms::Terms(const Task& task, int a_shift, int b_shift) : task_(task), a_shift_(a_shift), b_shift_(b_shift) {
+  const Product& p = task.product;
+  if (p.depth.elements() == 0) return;
+  const Plan& plan = *p.plan;
+  a_varies_ = p.quantizes_rows || plan.a_zero_point.varies();
+  need_column_sums_ = a_varies_ || plan.a_zero_point[0] + a_shift != 0;
+  need_row_sums_ = plan.b_zero_point.varies() || plan.b_zero_point[0] + b_shift != 0;
+  if (a_varies_) minus_a_zeros_ = task.scratch.take<std::int32_t>(task.rows.size());
+  if (plan.b_zero_point.varies()) minus_b_zeros_ = task.scratch.take<std::int32_t>(task.columns.size());
+  else if (need_row_sums_) row_terms_ = task.scratch.take<std::int32_t>(task.rows.size());
+}
+
+void Terms::set_columns(const std::int32_t* column_sums, Index depth) {
+  const Product& p = task_.product;
+  const Plan& plan = *p.plan;
+  const Index first = p.first_parameter() + task_.columns.begin, count = task_.columns.size();
+  const auto array = [&] { return task_.scratch.take<std::int32_t>(count); };
+  const int shift = b_shift_, k = static_cast<int>(depth);
+  if (minus_b_zeros_ != nullptr) map_values(plan.b_zero_point, first, count, minus_b_zeros_, [=](Index, int zero) { return -zero - shift; });
+  centered_sums_ = column_sums;
+  if (need_column_sums_ && need_row_sums_) {
+    centered_sums_ = map_values(plan.b_zero_point, first, count, array(), [=](Index j, int zero) { return column_sums[j] - k * (zero + shift); });
+  }
+  // The bias of a wide product is added in 64 bits.
+  static const PerIndex<std::int32_t> no_bias;
+  const PerIndex<std::int32_t>& bias = p.is_wide() ? no_bias : plan.bias;
+  if (need_column_sums_ && !a_varies_) {
+    const int zero = plan.a_zero_point[0] + a_shift_;
+    columns_ = map_values(bias, first, count, array(), [zero, sums = centered_sums_](Index j, int b) { return b - zero * sums[j]; });
+  } else if (bias.varies()) {
+    columns_ = bias.from(first).data;
+  } else if (bias.nonzero() || need_row_sums_ || a_varies_) {
+    columns_ = map_values(bias, first, count, array(), [](Index, int b) { return b; });
+  }
+}
+
+void Terms::set_rows(Range rows, const std::int32_t* row_sums) {
+  const Plan& plan = *task_.product.plan;
+  const Range local{rows.begin - task_.rows.begin, rows.end - task_.rows.begin};
+  row_sums_ = row_sums;
+  if (row_terms_ != nullptr) {
+    const int factor = -plan.b_zero_point[0] - b_shift_;
+    for (Index i = local.begin; i < local.end; ++i) row_terms_[i] = factor * row_sums[i];
+  }
+  if (a_varies_) {
+    const std::int32_t* zeros = task_.product.quantizes_rows ? task_.scales.zero_point : plan.a_zero_point.from(task_.rows.begin).data;
+    const int shift = a_shift_;
+    for (Index i = local.begin; i < local.end; ++i) minus_a_zeros_[i] = -zeros[i] - shift;
+  }
+}
+
+Start Terms::at(Index row, Index column) const {
+  Start start{};
+  if (columns_ == nullptr) return start;
+  const Index i = row - task_.rows.begin, j = column - task_.columns.begin;
+  const auto add_product = [&](const std::int32_t* rows, const std::int32_t* columns) {
+    start.row_factors[start.products] = rows + i;
+    start.column_factors[start.products++] = columns + j;
+  };
+  start.columns = columns_ + j;
+  if (row_terms_ != nullptr) start.rows = row_terms_ + i;
+  if (minus_b_zeros_ != nullptr) add_product(row_sums_, minus_b_zeros_);
+  if (a_varies_) add_product(minus_a_zeros_, centered_sums_);
+  return start;
+}
+
+// Tiles of no depth do just this.
+void Terms::add_to(Range rows, Range columns, Byte* sums, Index stride) const {
+  static constexpr const Byte* kNoRows[kMaxPanelColumns] = {};
+  if (columns_ == nullptr) return;
+  task_.product.engine().multiply({{kNoRows, 0, 0, 0}, {}, rows.size(), columns.size(), at(rows.begin, columns.begin), sums, stride, true});
+}
+
+}  // namespace fastgemm

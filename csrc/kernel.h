@@ -1,0 +1,251 @@
+// The contract between the driver and the kernels.
+//
+// Kernels are stateless: they never allocate, throw or start threads. This header holds plain
+// structs only, because an inline function compiled with a kernel's wide instruction set could
+// become the copy that the linker keeps for everyone.
+//
+// Strides are in bytes unless a field says otherwise. Nothing needs to be aligned. A "sum" is an
+// int32 that wraps, or a float32. To "flip" a byte is to XOR it with 0x80, which moves it between
+// uint8 and int8; the driver moves the zero point with it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace fastgemm {
+
+using Index = std::ptrdiff_t;
+using Byte = unsigned char;
+
+// No kernel has a wider vector, nor a panel or an output stage of more columns.
+constexpr Index kMaxVectorBytes = 64;
+constexpr Index kMaxPanelColumns = 64;
+
+// Row tables hold a multiple of this many rows, the last real one repeated.
+constexpr Index kRowBundle = 4;
+
+enum class Type : std::uint8_t { kUint8, kInt8, kFloat32, kInt16, kInt32, kInt64, kFloat64 };
+
+// Rows of the left operand, wherever they lie. A row is `segments` pieces of `length` elements:
+// one piece for a matrix, one for each row or tap of the filter in a convolution.
+struct RowTable {
+  const Byte* const* pointers;  // [segment * pitch + row]
+  Index pitch;
+  Index segments;
+  Index length;
+};
+
+// The right operand as tiles read it. A panel is [depth / group][panel_columns][group], with
+// int8 or float32 elements and zeros for padding.
+struct Panels {
+  const Byte* data;
+  Index panel_stride;
+  Index group_stride;
+  const bool* safe;  // per panel, from Engine::is_safe; read only by kernels that have one
+};
+
+// What the sum at (i, j) starts from:
+// columns[j] + rows[i] + the first `products` of row_factors[p][i] * column_factors[p][j].
+// Column arrays are read in whole vectors. Float32 sums use `columns` alone.
+struct Start {
+  const void* columns;       // null for zeros, and then the rest is ignored
+  const std::int32_t* rows;  // null for zeros
+  int products;
+  const std::int32_t* row_factors[2];
+  const std::int32_t* column_factors[2];
+};
+
+// sums = start + a @ b, added to what `sums` holds if `accumulate`.
+// a.length is a multiple of depth_step, and `a` came from pack_rows if the engine needs that.
+struct MultiplyJob {
+  RowTable a;
+  Panels b;
+  Index rows;
+  Index columns;
+  Start start;
+  Byte* sums;
+  Index sums_stride;
+  bool accumulate;
+};
+
+// Writes whole panels, their depth padded to depth_step.
+struct PackWeightsJob {
+  const Byte* source;
+  Index stride;  // between rows of a row-major source, between columns of a column-major one
+  Index depth;
+  Index columns;
+  Byte flip;
+  Byte* panels;
+  Index panel_stride;
+};
+
+// Joins each row's segments, each padded to depth_step, in the layout that the tile reads.
+// Reads and writes whole vectors and whole bundles of rows.
+struct PackRowsJob {
+  RowTable source;
+  Index rows;
+  Byte flip;
+  Byte* packed;  // null for sums alone
+  Index packed_stride;
+  std::int32_t* sums;  // each row's flipped bytes are added to these, unless null
+};
+
+// A few vectors against a matrix that is read once, where it lies. The vectors are flipped
+// already, and padded with zeros to a multiple of kMaxVectorBytes.
+struct FewVectors {
+  const Byte* data;
+  Index stride;
+  Index count;  // 1 to kMaxFew
+};
+constexpr Index kMaxFew = 5;
+
+// sums[few][column] += few @ b for a row-major b. Rows of `sums` have room for
+// kMaxPanelColumns more columns.
+struct SweepJob {
+  FewVectors few;
+  const Byte* b;
+  Index b_stride;
+  Index depth;
+  Index columns;
+  Byte flip;
+  Byte* sums;
+  Index sums_stride;
+};
+
+// sums[few][row] += the dot product of each of `few`, as weights, with each row of `many`.
+// Reads whole vectors and whole bundles of rows, and writes sums for whole bundles.
+struct DotsJob {
+  FewVectors few;
+  RowTable many;
+  Index rows;
+  Byte flip;
+  Byte* sums;
+  Index sums_stride;
+};
+
+// One run of output pixels of a depthwise convolution. Each of `lines` is [width][channels][group]:
+// depthwise_group rows of the image, interleaved.
+struct DepthwiseJob {
+  const Byte* const* lines;
+  Index line_count;
+  Index width;
+  Index channels;
+  Index first_x;  // of the first pixel's first tap; positions outside the line hold `fill`
+  Index stride;
+  Index dilation;
+  Index taps;  // along the line
+  Byte fill;
+  const Byte* weights;  // [line][tap][padded channels][group]
+  Index weights_stride;
+  const void* start;  // per channel, read in whole vectors
+  Index pixels;
+  Byte* sums;
+  Index sums_stride;
+};
+
+// Products of one element type: 8-bit integers, or float32.
+struct Engine {
+  int element_bytes;
+  int tile_rows;
+  int panel_columns;
+  int group;             // consecutive depths that one column keeps together in a panel
+  int depth_step;        // tiles consume depth in multiples of this
+  int block_depth;       // the deepest panel that stays in cache beside its rows
+  int macs_per_cycle;    // roughly, to judge when threads pay
+  bool unsigned_rows;    // the left operand is uint8 rather than int8
+  int packed_row_bytes;  // per element after pack_rows, or 0 if tiles read rows as they are
+  int depthwise_group;
+
+  void (*multiply)(const MultiplyJob&);
+  void (*pack_row_major)(const PackWeightsJob&);
+  void (*pack_column_major)(const PackWeightsJob&);
+  void (*pack_rows)(const PackRowsJob&);            // null for float32
+  bool (*is_safe)(const Byte* panel, Index depth);  // null unless tiles add products in 16 bits
+  void (*sweep)(const SweepJob&);
+  void (*dots)(const DotsJob&);
+  void (*depthwise)(const DepthwiseJob&);
+  // line[i][g] = rows[g][i] ^ flip for `count` elements. Writes whole vectors.
+  void (*interleave)(const Byte* const* rows, Index count, Byte flip, Byte* line);
+  // target[j][i] = source[i][j]
+  void (*transpose)(const Byte* source, Index source_stride, Index rows, Index columns,
+                    Byte* target, Index target_stride);
+};
+
+// How sums become results; docs/arithmetic.md has the formulas.
+enum class Scaling : std::uint8_t { kNone, kDequantize, kSingle, kDouble, kFloat };
+
+// One value per column or row, or with step 0 one value repeated kMaxPanelColumns times.
+template <class T>
+struct Strip {
+  const T* data;
+  Index step;
+};
+
+// Reads sums and column parameters in whole vectors; writes only the results.
+struct StageJob {
+  const Byte* sums;
+  Index sums_stride;
+  Index rows;
+  Index columns;
+  Byte* out;
+  Index out_stride;
+  Strip<std::int32_t> multiplier;  // for kSingle, 0 or at least 2**30
+  Strip<std::int32_t> shift;       // -31 to 18
+  Strip<float> scale;
+  Strip<float> offset;  // added before the scale for kFloat, after it for kDequantize
+  Strip<float> row_scale;
+  std::int32_t zero_point;
+  std::int32_t low, high;
+  float real_low, real_high;
+};
+using Stage = void (*)(const StageJob&);
+
+// Steps that a stage may skip.
+struct StageNeeds {
+  bool shift_left;  // some shift is -1 or more
+  bool offset;
+  bool clamp;
+};
+
+// out = clamp(round(x / scale) + zero_point, low, high) as 8-bit integers.
+struct QuantizeJob {
+  const Byte* x;
+  Index count;
+  Strip<float> scale;
+  Strip<std::int32_t> zero_point;
+  std::int32_t low, high;
+  Byte* out;
+};
+
+// Per-row state of dynamic quantization. Every array is read and written in whole vectors.
+struct RowScales {
+  std::int32_t* highest;  // float32 bits of the largest positive and negative magnitudes
+  std::int32_t* lowest;
+  float* scale;  // NaN for a row that is not finite
+  float* reciprocal;
+  std::int32_t* zero_point;  // as uint8
+};
+
+// Everything that works on 32-bit lanes. Row tables are read in whole vectors and bundles.
+struct Elementwise {
+  // Null for int64 and float64 results, which the driver writes itself.
+  Stage (*choose_stage)(Scaling, Type result, StageNeeds);
+  bool (*quantize)(const QuantizeJob&);  // false if x is not finite
+  void (*widen_ranges)(const RowTable&, Index rows, const RowScales&);
+  void (*choose_scales)(Index rows, const RowScales&);
+  void (*quantize_rows)(const RowTable&, Index rows, const RowScales&, bool to_unsigned, Byte* out,
+                        Index out_stride);
+};
+
+struct Kernel {
+  const char* name;
+  int vector_bytes;
+  const Engine* integer;
+  const Engine* real;
+  const Elementwise* elementwise;
+};
+
+// Every kernel in this binary, whether or not this CPU can run it; ends with null.
+extern const Kernel* const kKernels[];
+
+}  // namespace fastgemm

@@ -1,0 +1,51 @@
+// Builds an instruction set's descriptors from its Loop (tile.h) and its Dot (dot.h).
+#pragma once
+
+#include "kernels/depthwise.h"
+#include "kernels/pack_weights.h"
+#include "kernels/quantize.h"
+#include "kernels/registry.h"
+#include "kernels/skinny.h"
+#include "kernels/stages.h"
+#include "kernels/tile.h"
+
+namespace fastgemm {
+namespace {
+
+struct Tuning {
+  int block_depth;
+  int macs_per_cycle;
+};
+
+template <class Loop, class Dot, class SafeLoop = void>
+constexpr Engine describe_engine(Tuning tuning) {
+  Engine engine{};
+  engine.element_bytes = Loop::kElement;
+  engine.tile_rows = Loop::kRows;
+  engine.panel_columns = Loop::kVectors * kLanes;
+  engine.group = Loop::kGroup;
+  engine.depth_step = Loop::kDepthStep;
+  engine.block_depth = tuning.block_depth;
+  engine.macs_per_cycle = tuning.macs_per_cycle;
+  engine.unsigned_rows = Dot::kUnsignedRows;
+  engine.packed_row_bytes = Loop::Rows::kPackedBytes;
+  engine.depthwise_group = Dot::kGroup;
+  engine.multiply = multiply<Loop, SafeLoop>;
+  engine.pack_row_major = WeightPacker<Loop>::row_major;
+  engine.pack_column_major = WeightPacker<Loop>::column_major;
+  if constexpr (Loop::kElement == 1) engine.pack_rows = pack_rows<Loop, Dot>;
+  if constexpr (!__is_same(SafeLoop, void)) engine.is_safe = SafeLoop::is_safe;
+  engine.sweep = sweep<Dot>;
+  engine.dots = dots<Dot>;
+  engine.depthwise = depthwise<Dot>;
+  engine.interleave = interleave_line<Dot>;
+  engine.transpose = transpose<Loop::kElement>;
+  return engine;
+}
+
+constexpr Elementwise describe_elementwise() {
+  return {choose_stage, quantize, widen_ranges, choose_scales, quantize_rows};
+}
+
+}  // namespace
+}  // namespace fastgemm

@@ -1,0 +1,60 @@
+// Packing and summing the rows of an 8-bit left operand.
+#pragma once
+
+#include "kernels/dot.h"
+#include "kernels/shuffle.h"
+
+namespace fastgemm {
+namespace {
+
+// A layout stores one vector from each row of a bundle, `at` elements into the rows.
+struct PlainRows {
+  static constexpr int kPackedBytes = 0;
+  static constexpr bool kPaired = false;
+
+  static FASTGEMM_INLINE void store_bundle(Byte* bundle, Index stride, Index at, const Bytes* v) {
+    FASTGEMM_UNROLL
+    for (int r = 0; r < kRowBundle; ++r) store(bundle + r * stride + at, v[r]);
+  }
+};
+
+template <class Loop, class Dot, bool Store, bool Sum>
+void pack_rows_as(const PackRowsJob& __restrict job) {
+  const RowTable& source = job.source;
+  const Index padded = (source.length + Loop::kDepthStep - 1) / Loop::kDepthStep * Loop::kDepthStep;
+  const Index last = (source.length - 1) / kVectorBytes * kVectorBytes;
+  const auto flips = splat<Bytes>(job.flip), ones = splat<Bytes>(Byte{1});
+  const Bytes last_ones = ones & first_bytes_mask(source.length - last);
+  for (Index row = 0; row < job.rows; row += kRowBundle) {
+    Ints sums[kRowBundle] = {};
+    for (Index segment = 0; segment < source.segments; ++segment) {
+      const Byte* rows[kRowBundle];
+      FASTGEMM_UNROLL
+      for (int r = 0; r < kRowBundle; ++r) rows[r] = source.pointers[segment * source.pitch + row + r];
+      const auto step = [&](Index at, Bytes counted) __attribute__((always_inline)) {
+        Bytes v[kRowBundle];
+        FASTGEMM_UNROLL
+        for (int r = 0; r < kRowBundle; ++r) {
+          v[r] = Store ? load(rows[r] + at) ^ flips : load(rows[r] + at);
+          if constexpr (Sum) add_anywhere<Dot>(sums[r], v[r], counted);
+        }
+        if constexpr (Store) {
+          Loop::Rows::store_bundle(job.packed + row * job.packed_stride, job.packed_stride, segment * padded + at, v);
+        }
+      };
+      for (Index at = 0; at < last; at += kVectorBytes) step(at, ones);
+      step(last, last_ones);
+    }
+    if constexpr (Sum) fold_bundle_into(job.sums + row, sums, kAdd);
+  }
+}
+
+template <class Loop, class Dot>
+void pack_rows(const PackRowsJob& job) {
+  if (job.packed == nullptr) return pack_rows_as<Loop, Dot, false, true>(job);
+  if (job.sums == nullptr) return pack_rows_as<Loop, Dot, true, false>(job);
+  pack_rows_as<Loop, Dot, true, true>(job);
+}
+
+}  // namespace
+}  // namespace fastgemm

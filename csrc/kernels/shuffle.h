@@ -1,0 +1,100 @@
+// Interleaving, transposing and folding, all made of zips.
+// Like every header in this folder, it follows one of vec/.
+#pragma once
+
+#include "kernels/vec/types.h"
+
+namespace fastgemm {
+namespace {
+
+// Afterwards the blocks of v, read in order, take one unit from each vector in turn.
+template <int Unit, int Count>
+FASTGEMM_INLINE void zip_all(Bytes* v) {
+  FASTGEMM_UNROLL
+  for (int round = 1; round < Count; round *= 2) {
+    Zipped pairs[(Count + 1) / 2];
+    FASTGEMM_UNROLL
+    for (int i = 0; i < Count / 2; ++i) pairs[i] = zip<Unit>(v[i], v[i + Count / 2]);
+    FASTGEMM_UNROLL
+    for (int i = 0; i < Count / 2; ++i) {
+      v[2 * i] = pairs[i].low;
+      v[2 * i + 1] = pairs[i].high;
+    }
+  }
+}
+
+// Turns Group rows into [column][Group].
+template <int Group>
+FASTGEMM_INLINE void interleave(Bytes* v) {
+  if constexpr (Group > 1) {
+    FASTGEMM_UNROLL
+    for (int g = 0; g < Group; ++g) v[g] = deal<Group>(v[g]);
+    zip_all<1, Group>(v);
+  }
+}
+
+// Combines all lanes of v[i] into lane i.
+template <class Vector, class Combine>
+FASTGEMM_INLINE Vector fold_bundle(const Vector (&v)[kRowBundle], Combine combine) {
+  const auto halve = [&](Zipped z) { return Bytes(combine(Vector(z.low), Vector(z.high))); };
+  const Bytes front = halve(zip<4>(Bytes(v[0]), Bytes(v[1])));
+  const Bytes back = halve(zip<4>(Bytes(v[2]), Bytes(v[3])));
+  return fold_blocks(Vector(halve(zip<8>(front, back))), combine);
+}
+
+// Folds v[i] into the 32-bit target[i].
+template <class Vector, class Combine>
+FASTGEMM_INLINE void fold_bundle_into(void* target, const Vector (&v)[kRowBundle], Combine combine) {
+  const auto before = Vector(load_blocks(static_cast<Byte*>(target), 0));
+  const Vector after = combine(before, fold_bundle(v, combine));
+  __builtin_memcpy(target, &after, kBlockBytes);
+}
+
+constexpr auto kAdd = [](auto x, auto y) { return x + y; };
+
+// Transposes `rows` rows of `bytes` bytes, in units of Unit bytes, flipping as it goes.
+// A last unit that the source fills only in part is padded with zeros.
+template <int Unit>
+void transpose_units(const Byte* source, Index stride, Index rows, Index bytes, Byte flip,
+                     Byte* target, Index target_stride) {
+  constexpr int kSide = kBlockBytes / Unit;
+  constexpr Index kRows = kVectorBytes / Unit;
+  const auto flips = splat<Bytes>(flip);
+  const auto transposed = [&](const Byte* corner, Index step, Bytes* v) __attribute__((always_inline)) {
+    FASTGEMM_UNROLL
+    for (int i = 0; i < kSide; ++i) v[i] = load_blocks(corner + i * step, kSide * step) ^ flips;
+    zip_all<Unit, kSide>(v);
+  };
+  for (Index row = 0; row < rows; row += kRows) {
+    const Index height = at_most(rows - row, kRows);
+    const Byte* strip = source + row * stride;
+    Byte* to = target + row * Unit;
+    Index at = 0;
+    Bytes v[kSide];
+    for (; height == kRows && at + kBlockBytes <= bytes; at += kBlockBytes) {
+      transposed(strip + at, stride, v);
+      FASTGEMM_UNROLL
+      for (int i = 0; i < kSide; ++i, to += target_stride) store(to, v[i]);
+    }
+    for (; at < bytes; at += kBlockBytes) {
+      const Index width = at_most<Index>(bytes - at, kBlockBytes);
+      const Bytes padding = flips & ~first_bytes_mask(width);
+      Byte edge[kRows][kBlockBytes] = {};
+      for (Index i = 0; i < height; ++i) {
+        const Bytes piece = load_first(strip + i * stride + at, width) | padding;
+        __builtin_memcpy(edge[i], &piece, kBlockBytes);
+      }
+      transposed(reinterpret_cast<Byte*>(edge), kBlockBytes, v);
+      for (Index i = 0; i * Unit < width; ++i, to += target_stride) store_first(to, v[i], height * Unit);
+    }
+  }
+}
+
+template <int Unit>
+void transpose(const Byte* source, Index source_stride, Index rows, Index columns, Byte* target,
+               Index target_stride) {
+  transpose_units<Unit>(source, source_stride, rows, columns * Unit, 0, target, target_stride);
+}
+
+}  // namespace
+}  // namespace fastgemm

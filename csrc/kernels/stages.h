@@ -1,0 +1,207 @@
+// Output stages. A Step scales one vector of sums with its columns' parameters in registers;
+// a Writer clamps, narrows and stores up to four such vectors.
+#pragma once
+
+#include "kernels/vec/types.h"
+
+namespace fastgemm {
+namespace {
+
+template <class Vector, class T>
+FASTGEMM_INLINE Vector load_strip(const Strip<T>& strip, Index column) {
+  return load<Vector>(strip.data + column * strip.step);
+}
+
+template <class Vector>
+struct Unscaled {
+  void set(const StageJob& /*job*/, Index /*column*/) {}
+  Vector operator()(Ints sums, float /*row_scale*/) const { return Vector(sums); }
+};
+
+struct Dequantize {
+  Floats scale, offset;
+
+  void set(const StageJob& job, Index column) {
+    scale = load_strip<Floats>(job.scale, column);
+    offset = load_strip<Floats>(job.offset, column);
+  }
+  Floats operator()(Ints sums, float row_scale) const {
+    return __builtin_convertvector(sums, Floats) * (row_scale * scale) + offset;
+  }
+};
+
+template <bool Offset>
+struct FloatRounding : Dequantize {
+  Ints operator()(Ints sums, float /*row_scale*/) const {
+    const Floats x = __builtin_convertvector(sums, Floats);
+    return round_to_int((Offset ? x + offset : x) * scale);
+  }
+};
+
+// Flooring the product and then rounding once gives the same bits as rounding the whole product,
+// provided that the rounding shift is at least 1.
+template <bool ShiftLeft>
+struct SingleRounding {
+  Ints multiplier, left, right;
+
+  void set(const StageJob& job, Index column) {
+    multiplier = load_strip<Ints>(job.multiplier, column);
+    const Ints shift = load_strip<Ints>(job.shift, column) + (kHighProductShift - 31);
+    right = at_least(-shift, splat<Ints>(1));
+    left = shift + right;
+  }
+  Ints operator()(Ints x, float /*row_scale*/) const {
+    return shift_right_rounding(high_product(ShiftLeft ? shift_left_saturating(x, left) : x, multiplier), right);
+  }
+};
+
+template <bool ShiftLeft>
+struct DoubleRounding {
+  Ints multiplier, left, right, fraction;
+
+  void set(const StageJob& job, Index column) {
+    multiplier = load_strip<Ints>(job.multiplier, column);
+    const Ints shift = load_strip<Ints>(job.shift, column);
+    left = at_least(shift, Ints{});
+    right = left - shift;
+    fraction = (splat<Ints>(1) << right) - 1;
+  }
+  Ints operator()(Ints x, float /*row_scale*/) const {
+    const Ints high = rounded_high_product(ShiftLeft ? shift_left_saturating(x, left) : x, multiplier);
+    // A true comparison is -1. Negative ties stay on the floor, which is away from zero.
+    return (high >> right) - ((high & fraction) + (high >> 31) > (fraction >> 1));
+  }
+};
+
+// Stores `bytes` bytes from V vectors, all but the last whole.
+template <int V, class Vector>
+FASTGEMM_INLINE void store_vectors(Byte* out, const Vector* v, Index bytes) {
+  FASTGEMM_UNROLL
+  for (int i = 0; i < V - 1; ++i) store(out + i * kVectorBytes, v[i]);
+  const Index rest = bytes - (V - 1) * kVectorBytes;
+  if (rest == kVectorBytes) store(out + (V - 1) * kVectorBytes, v[V - 1]);
+  else store_first(out + (V - 1) * kVectorBytes, Bytes(v[V - 1]), rest);
+}
+
+// Adds a zero point to four vectors and saturates them to one of bytes, still dealt.
+template <bool Unsigned>
+FASTGEMM_INLINE auto to_bytes(const Ints (&v)[4], Shorts zero_point) {
+  const Shorts front = add_without_wrapping(narrow(v[0], v[1]), zero_point);
+  const Shorts back = add_without_wrapping(narrow(v[2], v[3]), zero_point);
+  if constexpr (Unsigned) return narrow_unsigned(front, back);
+  else return narrow_signed(front, back);
+}
+
+template <class T, bool Clamp>
+struct ByteWriter {
+  using Value = Ints;
+  static constexpr int kBytes = 1;
+
+  template <int V>
+  static FASTGEMM_INLINE void write(const StageJob& job, Byte* out, const Ints (&v)[4], Index count) {
+    auto x = to_bytes<T(-1) == 255>(v, splat<Shorts>(static_cast<std::int16_t>(job.zero_point)));
+    using Vector = decltype(x);
+    if constexpr (Clamp) x = at_least(at_most(x, splat<Vector>(T(job.high))), splat<Vector>(T(job.low)));
+    const Bytes ordered = gather_dealt<4>(Bytes(x));
+    store_vectors<1>(out, &ordered, count);
+  }
+};
+
+struct ShortWriter {
+  using Value = Ints;
+  static constexpr int kBytes = 2;
+
+  template <int V>
+  static FASTGEMM_INLINE void write(const StageJob& job, Byte* out, const Ints (&v)[4], Index count) {
+    const auto low = splat<Ints>(job.low - job.zero_point), high = splat<Ints>(job.high - job.zero_point);
+    const auto shifted = [&](int i) { return at_least(at_most(v[i], high), low) + job.zero_point; };
+    const Bytes halves[] = {gather_dealt<2>(Bytes(narrow(shifted(0), shifted(1)))),
+                            gather_dealt<2>(Bytes(narrow(shifted(2), shifted(3))))};
+    store_vectors<(V + 1) / 2>(out, halves, count * 2);
+  }
+};
+
+template <class Vector, bool Clamp>
+struct WordWriter {
+  using Value = Vector;
+  static constexpr int kBytes = 4;
+
+  static Ints clamp(const StageJob& job, Ints x) {
+    return at_least(at_most(x, splat<Ints>(job.high)), splat<Ints>(job.low));
+  }
+  static Floats clamp(const StageJob& job, Floats x) {
+    return at_least(at_most(x, splat<Floats>(job.real_high)), splat<Floats>(job.real_low));
+  }
+
+  template <int V>
+  static FASTGEMM_INLINE void write(const StageJob& job, Byte* out, Vector (&v)[4], Index count) {
+    FASTGEMM_UNROLL
+    for (int i = 0; Clamp && i < V; ++i) v[i] = clamp(job, v[i]);
+    store_vectors<V>(out, v, count * 4);
+  }
+};
+
+// All rows of `count` columns, which fill V vectors.
+template <class Step, class Writer, int V>
+FASTGEMM_INLINE void run_stage_columns(const StageJob& job, Index column, Index count) {
+  if constexpr (V > 1) {
+    if (count <= (V - 1) * kLanes) return run_stage_columns<Step, Writer, V - 1>(job, column, count);
+  }
+  Step steps[V];
+  FASTGEMM_UNROLL
+  for (int i = 0; i < V; ++i) steps[i].set(job, column + i * kLanes);
+  const Byte* sums = job.sums + column * 4;
+  Byte* out = job.out + column * Writer::kBytes;
+  for (Index row = 0; row < job.rows; ++row, sums += job.sums_stride, out += job.out_stride) {
+    const float row_scale = job.row_scale.data[row * job.row_scale.step];
+    typename Writer::Value v[4];
+    FASTGEMM_UNROLL
+    for (int i = 0; i < V; ++i) v[i] = steps[i](load<Ints>(sums + i * kVectorBytes), row_scale);
+    FASTGEMM_UNROLL
+    for (int i = V; i < 4; ++i) v[i] = v[i % 2 % V];
+    Writer::template write<V>(job, out, v, count);
+  }
+}
+
+template <class Step, class Writer>
+void run_stage(const StageJob& shared) {
+  const StageJob job = shared;  // a local that the stores cannot alias
+  constexpr Index kColumns = 4 * kLanes;
+  Index column = 0;
+  for (; column + kColumns <= job.columns; column += kColumns) run_stage_columns<Step, Writer, 4>(job, column, kColumns);
+  if (column < job.columns) run_stage_columns<Step, Writer, 4>(job, column, job.columns - column);
+}
+
+template <class Step, bool Clamp>
+Stage integer_stage(Type result) {
+  if (result == Type::kUint8) return run_stage<Step, ByteWriter<std::uint8_t, Clamp>>;
+  if (result == Type::kInt8) return run_stage<Step, ByteWriter<std::int8_t, Clamp>>;
+  return run_stage<Step, ShortWriter>;
+}
+
+// A stage that needs the rare step always clamps too, to keep the binary small.
+template <template <bool> class Step>
+Stage integer_stage(Type result, bool rare_step, bool clamp) {
+  if (rare_step) return integer_stage<Step<true>, true>(result);
+  return clamp ? integer_stage<Step<false>, true>(result) : integer_stage<Step<false>, false>(result);
+}
+
+template <class Step, class Vector>
+Stage word_stage(bool clamp) {
+  return clamp ? run_stage<Step, WordWriter<Vector, true>> : run_stage<Step, WordWriter<Vector, false>>;
+}
+
+inline Stage choose_stage(Scaling scaling, Type result, StageNeeds needs) {
+  if (result == Type::kInt64 || result == Type::kFloat64) return nullptr;
+  switch (scaling) {
+    case Scaling::kSingle: return integer_stage<SingleRounding>(result, needs.shift_left, needs.clamp);
+    case Scaling::kDouble: return integer_stage<DoubleRounding>(result, needs.shift_left, needs.clamp);
+    case Scaling::kFloat: return integer_stage<FloatRounding>(result, needs.offset, needs.clamp);
+    case Scaling::kDequantize: return word_stage<Dequantize, Floats>(needs.clamp);
+    case Scaling::kNone: break;
+  }
+  return result == Type::kInt32 ? word_stage<Unscaled<Ints>, Ints>(needs.clamp) : word_stage<Unscaled<Floats>, Floats>(needs.clamp);
+}
+
+}  // namespace
+}  // namespace fastgemm

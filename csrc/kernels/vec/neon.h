@@ -1,0 +1,66 @@
+// The operations of plain.h in NEON.
+#pragma once
+
+#include <arm_neon.h>
+
+#define FASTGEMM_VECTOR_BYTES 16
+#include "kernels/vec/partial.h"
+#include "kernels/vec/types.h"
+
+namespace fastgemm {
+namespace {
+
+FASTGEMM_INLINE Bytes load_first(const Byte* source, Index count) {
+  return Bytes(load_up_to_16(source, count));
+}
+
+FASTGEMM_INLINE void store_first(Byte* target, Bytes value, Index count) {
+  store_up_to_16(target, Words(value), count);
+}
+
+FASTGEMM_INLINE Bytes load_blocks(const Byte* source, Index /*stride*/) { return load(source); }
+
+template <class Vector, class Combine>
+FASTGEMM_INLINE Vector fold_blocks(Vector x, Combine /*combine*/) {
+  return x;
+}
+
+template <int Unit>
+FASTGEMM_INLINE Zipped zip(Bytes x, Bytes y) {
+  if constexpr (Unit == 1) {
+    return {vzip1q_u8(x, y), vzip2q_u8(x, y)};
+  } else if constexpr (Unit == 2) {
+    return {Bytes(vzip1q_s16(Shorts(x), Shorts(y))), Bytes(vzip2q_s16(Shorts(x), Shorts(y)))};
+  } else if constexpr (Unit == 4) {
+    return {Bytes(vzip1q_s32(Ints(x), Ints(y))), Bytes(vzip2q_s32(Ints(x), Ints(y)))};
+  } else {
+    return {Bytes(vzip1q_u64(Words(x), Words(y))), Bytes(vzip2q_u64(Words(x), Words(y)))};
+  }
+}
+
+template <int Ways>
+FASTGEMM_INLINE Bytes deal(Bytes x) {
+  return x;
+}
+
+template <int Ways>
+FASTGEMM_INLINE Bytes gather_dealt(Bytes x) {
+  return x;
+}
+
+FASTGEMM_INLINE Floats multiply_add(Floats sum, Floats x, Floats y) { return vfmaq_f32(sum, x, y); }
+FASTGEMM_INLINE Ints round_to_int(Floats x) { return vcvtnq_s32_f32(x); }
+
+constexpr int kHighProductShift = 31;
+FASTGEMM_INLINE Ints high_product(Ints x, Ints y) { return vqdmulhq_s32(x, y); }
+FASTGEMM_INLINE Ints rounded_high_product(Ints x, Ints y) { return vqrdmulhq_s32(x, y); }
+FASTGEMM_INLINE Ints shift_left_saturating(Ints x, Ints count) { return vqshlq_s32(x, count); }
+FASTGEMM_INLINE Ints shift_right_rounding(Ints x, Ints count) { return vrshlq_s32(x, -count); }
+
+FASTGEMM_INLINE Shorts narrow(Ints x, Ints y) { return vqmovn_high_s32(vqmovn_s32(x), y); }
+FASTGEMM_INLINE SignedBytes narrow_signed(Shorts x, Shorts y) { return vqmovn_high_s16(vqmovn_s16(x), y); }
+FASTGEMM_INLINE Bytes narrow_unsigned(Shorts x, Shorts y) { return vqmovun_high_s16(vqmovun_s16(x), y); }
+FASTGEMM_INLINE Shorts add_without_wrapping(Shorts x, Shorts y) { return vqaddq_s16(x, y); }
+
+}  // namespace
+}  // namespace fastgemm

@@ -1,0 +1,106 @@
+// The vector operations as plain loops. They define what the other files here do in intrinsics.
+#pragma once
+
+#define FASTGEMM_VECTOR_BYTES 16
+#include "kernels/vec/shifts.h"
+#include "kernels/vec/types.h"
+
+namespace fastgemm {
+namespace {
+
+// Bytes past `count` load as zero and are not stored.
+FASTGEMM_INLINE Bytes load_first(const Byte* source, Index count) {
+  Bytes value{};
+  __builtin_memcpy(&value, source, count);
+  return value;
+}
+
+FASTGEMM_INLINE void store_first(Byte* target, Bytes value, Index count) {
+  if (count == kVectorBytes) return store(target, value);
+  __builtin_memcpy(target, &value, count);
+}
+
+// Block b comes from source + b * stride.
+FASTGEMM_INLINE Bytes load_blocks(const Byte* source, Index /*stride*/) { return load(source); }
+
+// Combines all blocks into the first.
+template <class Vector, class Combine>
+FASTGEMM_INLINE Vector fold_blocks(Vector x, Combine /*combine*/) {
+  return x;
+}
+
+// Alternates units of x and y within each block.
+template <int Unit>
+FASTGEMM_INLINE Zipped zip(Bytes x, Bytes y) {
+  Zipped zipped{};
+  FASTGEMM_UNROLL
+  for (int i = 0; i < kBlockBytes; ++i) {
+    const int from = i / (2 * Unit) * Unit + i % Unit;
+    const Bytes& side = i / Unit % 2 == 0 ? x : y;
+    zipped.low[i] = side[from];
+    zipped.high[i] = side[from + kBlockBytes / 2];
+  }
+  return zipped;
+}
+
+// Deals pieces of 16 / Ways bytes out to the blocks, so that zipping Ways vectors within blocks
+// leaves the columns in order. gather_dealt undoes it.
+template <int Ways>
+FASTGEMM_INLINE Bytes deal(Bytes x) {
+  return x;
+}
+
+template <int Ways>
+FASTGEMM_INLINE Bytes gather_dealt(Bytes x) {
+  return x;
+}
+
+FASTGEMM_INLINE Floats multiply_add(Floats sum, Floats x, Floats y) { return sum + x * y; }
+
+// To nearest, ties to even. Exact within 2**22, and at least that far out beyond it.
+FASTGEMM_INLINE Ints round_to_int(Floats x) {
+  const auto limit = splat<Floats>(0x1p22F), magic = splat<Floats>(0x1.8p23F);
+  return Ints(at_least(at_most(x, limit), -limit) + magic) - Ints(magic);
+}
+
+// (x * y) >> kHighProductShift
+constexpr int kHighProductShift = 32;
+FASTGEMM_INLINE Ints high_product(Ints x, Ints y) {
+  for (int i = 0; i < kLanes; ++i) x[i] = static_cast<int>(std::int64_t{x[i]} * y[i] >> 32);
+  return x;
+}
+
+// (x * y + 2**30) >> 31
+FASTGEMM_INLINE Ints rounded_high_product(Ints x, Ints y) {
+  for (int i = 0; i < kLanes; ++i) {
+    x[i] = static_cast<int>((std::int64_t{x[i]} * y[i] + (1 << 30)) >> 31);
+  }
+  return x;
+}
+
+template <class Narrow, class Wide>
+FASTGEMM_INLINE Narrow narrow_clamped(Wide x, Wide y, int low, int high) {
+  constexpr int kCount = sizeof x / sizeof x[0];
+  Narrow result{};
+  for (int i = 0; i < kCount; ++i) {
+    result[i] = at_least(at_most<int>(x[i], high), low);
+    result[i + kCount] = at_least(at_most<int>(y[i], high), low);
+  }
+  return result;
+}
+
+// Saturating; each block of the result holds that block of x, then of y.
+FASTGEMM_INLINE Shorts narrow(Ints x, Ints y) { return narrow_clamped<Shorts>(x, y, -32768, 32767); }
+FASTGEMM_INLINE SignedBytes narrow_signed(Shorts x, Shorts y) {
+  return narrow_clamped<SignedBytes>(x, y, -128, 127);
+}
+FASTGEMM_INLINE Bytes narrow_unsigned(Shorts x, Shorts y) { return narrow_clamped<Bytes>(x, y, 0, 255); }
+
+// Adds an 8-bit y. A sum past 16 bits stays far outside 8 bits.
+FASTGEMM_INLINE Shorts add_without_wrapping(Shorts x, Shorts y) {
+  const auto limit = splat<Shorts>(std::int16_t{1024});
+  return at_least(at_most(x, limit), Shorts(-limit)) + y;
+}
+
+}  // namespace
+}  // namespace fastgemm

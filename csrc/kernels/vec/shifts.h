@@ -1,0 +1,21 @@
+// Saturating and rounding shifts for instruction sets that have none.
+#pragma once
+
+#include "kernels/vec/types.h"
+
+namespace fastgemm {
+namespace {
+
+// A result past int32 ends up within 2**count of its limit.
+FASTGEMM_INLINE Ints shift_left_saturating(Ints x, Ints count) {
+  const Ints limit = splat<Ints>(INT32_MAX) >> count;
+  return at_least(at_most(x, limit), ~limit) << count;
+}
+
+// Ties go up. Needs count >= 1 and |x| <= 2**30.
+FASTGEMM_INLINE Ints shift_right_rounding(Ints x, Ints count) {
+  return (x + (splat<Ints>(1) << (count - 1))) >> count;
+}
+
+}  // namespace
+}  // namespace fastgemm

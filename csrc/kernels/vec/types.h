@@ -1,0 +1,68 @@
+// Vector types of FASTGEMM_VECTOR_BYTES bytes, and the operations that need no intrinsics.
+//
+// Everything under kernels/ has internal linkage and avoids std:: templates, so that code built
+// for one instruction set never stands in for another's.
+#pragma once
+
+#include "kernel.h"
+
+#define FASTGEMM_INLINE inline __attribute__((always_inline))
+#define FASTGEMM_UNROLL _Pragma("GCC unroll 16")
+
+namespace fastgemm {
+namespace {
+
+constexpr int kVectorBytes = FASTGEMM_VECTOR_BYTES;
+constexpr int kLanes = kVectorBytes / 4;
+// x86 shuffles work within blocks of 16 bytes, so the shared code does too.
+constexpr int kBlockBytes = 16;
+
+using Bytes = std::uint8_t __attribute__((vector_size(kVectorBytes)));
+using SignedBytes = std::int8_t __attribute__((vector_size(kVectorBytes)));
+using Shorts = std::int16_t __attribute__((vector_size(kVectorBytes)));
+using Ints = std::int32_t __attribute__((vector_size(kVectorBytes)));
+using Unsigneds = std::uint32_t __attribute__((vector_size(kVectorBytes)));
+using Floats = float __attribute__((vector_size(kVectorBytes)));
+
+struct Zipped {
+  Bytes low, high;
+};
+
+template <class T = Bytes>
+FASTGEMM_INLINE T load(const void* source) {
+  T value;
+  __builtin_memcpy(&value, source, sizeof value);
+  return value;
+}
+
+template <class T>
+FASTGEMM_INLINE void store(void* target, T value) {
+  __builtin_memcpy(target, &value, sizeof value);
+}
+
+// Subtracting zero keeps the sign of -0.0, so it folds to a plain broadcast.
+template <class Vector, class T>
+FASTGEMM_INLINE Vector splat(T value) {
+  return value - Vector{};
+}
+
+// Both return x if it is NaN.
+template <class T>
+FASTGEMM_INLINE constexpr T at_most(T x, T limit) {
+  return limit < x ? limit : x;
+}
+
+template <class T>
+FASTGEMM_INLINE constexpr T at_least(T x, T limit) {
+  return limit > x ? limit : x;
+}
+
+// Ones in the first `count` bytes.
+FASTGEMM_INLINE Bytes first_bytes_mask(Index count) {
+  Bytes position{};
+  for (int i = 0; i < kVectorBytes; ++i) position[i] = static_cast<Byte>(i);
+  return Bytes(position < splat<Bytes>(static_cast<Byte>(count)));
+}
+
+}  // namespace
+}  // namespace fastgemm

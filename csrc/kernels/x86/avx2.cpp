@@ -1,0 +1,63 @@
+// VPMADDUBSW saturates, so everything here widens to 16 bits and uses VPMADDWD.
+#include "kernels/vec/avx2.h"
+// The shared code comes second.
+#include "kernels/describe.h"
+
+namespace fastgemm {
+namespace {
+
+FASTGEMM_INLINE __m128i half(Bytes x, int which) {
+  return which == 0 ? _mm256_castsi256_si128(Raw(x)) : _mm256_extracti128_si256(Raw(x), 1);
+}
+
+// Whole 32-bit lanes split into even and odd bytes with shifts, which spares the shuffle unit.
+struct WideningDot : IntegerDot<4, true> {
+  static FASTGEMM_INLINE void add(Ints* sums, Bytes a, Bytes b) {
+    const auto x = Shorts(a), y = Shorts(b);
+    *sums += Ints(_mm256_madd_epi16(Raw(x & 0xFF), Raw(y << 8 >> 8))) +
+             Ints(_mm256_madd_epi16(_mm256_srli_epi16(Raw(x), 8), Raw(y >> 8)));
+  }
+};
+
+struct WidenedRows {
+  static constexpr int kPackedBytes = 2;
+  static constexpr bool kPaired = false;
+
+  static FASTGEMM_INLINE void store_bundle(Byte* bundle, Index stride, Index at, const Bytes* v) {
+    FASTGEMM_UNROLL
+    for (int i = 0; i < 2 * kRowBundle; ++i) {
+      store(bundle + i / 2 * stride + 2 * at + i % 2 * kVectorBytes, _mm256_cvtepu8_epi16(half(v[i / 2], i % 2)));
+    }
+  }
+};
+
+// Weights stay 8 bits wide in memory, so that one-row products read no more than they must.
+struct WideningLoop {
+  using Sum = Ints;
+  using Rows = WidenedRows;
+  static constexpr int kElement = 1, kGroup = 2, kDepthStep = 2, kRows = 6, kVectors = 2;
+
+  template <int R, int V>
+  static FASTGEMM_INLINE void run(Ints (&sums)[R][V], const Byte* const (&rows)[R], Index length, const Byte*& b, Index b_stride) {
+    for (Index at = 0; at < length * 2; at += 4, b += b_stride) {
+      Raw columns[V];
+      FASTGEMM_UNROLL
+      for (int v = 0; v < V; ++v) columns[v] = _mm256_cvtepi8_epi16(load<__m128i>(b + v * 16));
+      FASTGEMM_EACH_SUM(r, v) {
+        sums[r][v] += Ints(_mm256_madd_epi16(Raw(splat<Ints>(load<int>(rows[r] + at))), columns[v]));
+        // With no register to spare, the compiler must not hold products back.
+        asm("" : "+x"(sums[r][v]));
+      }
+    }
+  }
+};
+
+constexpr Engine kInteger = describe_engine<WideningLoop, WideningDot>({1024, 32});
+
+}  // namespace
+
+const Engine kAvx2Real = describe_engine<BroadcastLoop<RealDot, 6, 2>, RealDot>({384, 16});
+const Elementwise kAvx2Elementwise = describe_elementwise();
+const Kernel kAvx2{"avx2", kVectorBytes, &kInteger, &kAvx2Real, &kAvx2Elementwise};
+
+}  // namespace fastgemm

@@ -1,0 +1,126 @@
+#include "runtime/team.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cfenv>
+#include <chrono>
+#include <exception>
+#include <thread>
+
+#include "runtime/pool.h"
+
+namespace fastgemm {
+
+class TaskList {
+ public:
+  TaskList(const Team& team, Index count, TaskFunction function, const void* context)
+      : team_(team), count_(count), function_(function), context_(context) {}
+
+  void run_alone() {
+    Worker worker(*this, 0);
+    for (Index task = 0; task < count_; ++task) run(task, worker);
+  }
+
+  void run_together(int threads) {
+    Scratch& scratch = Scratch::of_this_thread();
+    const Scratch::Scope scope(scratch);
+    threads_ = threads;
+    shares_ = scratch.take<Share>(threads);
+    for (int i = 0; i < threads; ++i) new (shares_ + i) Share{{count_ * i / threads}, count_ * (i + 1) / threads};
+    std::fegetenv(&float_mode_);
+    caller_ = std::this_thread::get_id();
+    if (team_.openmp != nullptr) {
+      // OpenMP runtimes rebuild their team whenever its size changes, so always ask for all of it.
+      team_.openmp([](void* self) { static_cast<TaskList*>(self)->join_unnumbered(); }, this, 0, 0);
+    } else {
+      const auto join = [](void* self, int index) { static_cast<TaskList*>(self)->join(index); };
+      const auto waiting = [](void* self) {
+        auto* list = static_cast<TaskList*>(self);
+        list->guarded([list] { list->check(0); });
+      };
+      run_on_pool(threads, join, waiting, this);
+    }
+    if (error_) std::rethrow_exception(error_);
+  }
+
+  void check(int worker) {
+    if (stopped_) throw Stopped();
+    if (worker != 0 || team_.poll == nullptr) return;
+    const auto now = std::chrono::steady_clock::now();
+    if (next_poll_ != Time{} && now < next_poll_) return;
+    // Polling may have to wait for a lock, so short calls never do.
+    if (next_poll_ != Time{}) team_.poll();
+    next_poll_ = now + std::chrono::milliseconds(100);
+  }
+
+ private:
+  using Time = std::chrono::steady_clock::time_point;
+  struct Stopped : std::exception {};
+  struct alignas(64) Share {
+    std::atomic<Index> next;
+    Index end;
+  };
+
+  void run(Index task, Worker& worker) const {
+    const Scratch::Scope scope(worker.scratch);
+    function_(context_, task, worker);
+  }
+
+  template <class Action>
+  void guarded(Action action) {
+    try {
+      action();
+    } catch (...) {
+      if (!stopped_.exchange(true)) error_ = std::current_exception();
+    }
+  }
+
+  void join(int index) {
+    // Flushing of denormals is set per thread, and must not make results depend on the thread.
+    std::fenv_t own_mode;
+    if (index != 0) {
+      std::fegetenv(&own_mode);
+      std::fesetenv(&float_mode_);
+    }
+    guarded([&] {
+      Worker worker(*this, index);
+      for (int i = 0; i < threads_; ++i) {
+        Share& share = shares_[(index + i) % threads_];
+        for (Index task = share.next++; task < share.end && !stopped_; task = share.next++) run(task, worker);
+      }
+    });
+    if (index != 0) std::fesetenv(&own_mode);
+  }
+
+  void join_unnumbered() {
+    const int index = std::this_thread::get_id() == caller_ ? 0 : ++joined_;
+    if (index < threads_) join(index);
+  }
+
+  const Team& team_;
+  Index count_;
+  TaskFunction function_;
+  const void* context_;
+  int threads_ = 1;
+  Share* shares_ = nullptr;
+  std::fenv_t float_mode_{};
+  std::thread::id caller_;
+  std::atomic<int> joined_{0};
+  std::atomic<bool> stopped_{false};
+  std::exception_ptr error_;
+  Time next_poll_;
+};
+
+void Worker::check() {
+  unchecked_ = 0;
+  tasks_.check(index);
+}
+
+void run_tasks(const Team& team, Index count, TaskFunction function, const void* context) {
+  TaskList tasks(team, count, function, context);
+  const auto threads = static_cast<int>(std::min<Index>(team.threads, count));
+  if (threads > 1) tasks.run_together(threads);
+  else tasks.run_alone();
+}
+
+}  // namespace fastgemm

@@ -1,0 +1,156 @@
+"""Resolves GemmParams for one pairing of operand types into what the native code runs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _fastgemm
+from ._arrays import FLOAT32, INT32, INT64, RANGES, TYPES, DType
+from ._fixed_point import quantize_multiplier
+from ._params import PER_COLUMN, PER_ROW, GemmParams
+from ._values import extremes
+
+# One slot for each pairing of uint8, int8 and float32.
+Plans: TypeAlias = "tuple[_fastgemm.Plan | None, ...]"
+
+
+class Scaling(IntEnum):
+    NONE = 0
+    DEQUANTIZE = 1
+    SINGLE = 2
+    DOUBLE = 3
+    FLOAT = 4
+
+
+@dataclass
+class PlanSpec:
+    """The fields of the native Plan."""
+
+    result: int
+    rows: int
+    columns: int
+    scaling: Scaling = Scaling.NONE
+    narrow_depth: int = 0
+    a_zero_point: Any = 0
+    b_zero_point: Any = 0
+    bias: Any = 0
+    multiplier: Any = 0
+    shift: Any = 0
+    row_scale: Any = 1.0
+    scale: Any = 1.0
+    offset: Any = 0.0
+    zero_point: int = 0
+    clamps: bool = False
+    low: float = -math.inf
+    high: float = math.inf
+
+
+def result_dtype(params: GemmParams, a: DType) -> DType:
+    if params.out_dtype is not None:
+        return np.dtype(params.out_dtype)
+    if params._requantizes:
+        return a
+    return FLOAT32 if params._has_operand_scale or a == FLOAT32 else INT32
+
+
+def resolve(params: GemmParams, a: DType, b: DType) -> PlanSpec:
+    """Raises if the params do not suit these operand types."""
+    result = result_dtype(params, a)
+    rows, columns = (next(iter(params._lengths(names).values()), -1) for names in (PER_ROW, PER_COLUMN))
+    spec = PlanSpec(TYPES.index(result), rows, columns)
+    bias = 0 if params.bias is None else params.bias
+    if a == FLOAT32:
+        if extra := sorted(params._given().keys() - {"bias", "clamp"}):
+            raise ValueError(f"float32 operands take only bias and clamp; remove {', '.join(extra)}, or quantize them")
+        with np.errstate(over="ignore"):
+            spec.bias = np.asarray(bias, np.float32).view(np.int32)
+    else:
+        params._check_integer_bias()
+        largest_product = _largest_difference(params, "a_zero_point", a) * _largest_difference(params, "b_zero_point", b)
+        spec.narrow_depth = (RANGES[INT32][1] - max(map(abs, extremes(bias)))) // largest_product
+        spec.a_zero_point, spec.b_zero_point, spec.bias = params.a_zero_point, params.b_zero_point, bias
+        _set_scaling(spec, params, result)
+    _set_bounds(spec, params, result)
+    return spec
+
+
+def _largest_difference(params: GemmParams, name: str, dtype: DType) -> int:
+    params._check_zero_point(name, dtype)
+    (low, high), (least, greatest) = RANGES[dtype], extremes(getattr(params, name))
+    return int(max(greatest - low, high - least))
+
+
+def _set_scaling(spec: PlanSpec, params: GemmParams, result: DType) -> None:
+    a_scale, b_scale = (1.0 if scale is None else scale for scale in (params.a_scale, params.b_scale))
+    if not params._requantizes:
+        if params._has_operand_scale:
+            spec.scaling, spec.row_scale, spec.scale = Scaling.DEQUANTIZE, a_scale, b_scale
+            spec.offset = 0.0 if params.real_bias is None else params.real_bias
+        return
+    params._check_zero_point("out_zero_point", result)
+    spec.scaling, spec.zero_point = Scaling[params.rounding.upper()], params.out_zero_point
+    if params.multiplier is not None:
+        spec.multiplier, spec.shift = np.broadcast_arrays(params.multiplier, params.shift)
+        return
+    a32, b32, out32 = np.float32(a_scale), np.asarray(b_scale, np.float32), np.float32(params.out_scale)
+    if params.rounding != "float":
+        spec.multiplier, spec.shift = quantize_multiplier(float(a32) * b32.astype(np.float64) / float(out32))
+        return
+    with np.errstate(all="ignore"):
+        # An infinite scale would turn a sum of 0 into NaN; the largest finite one saturates the rest.
+        spec.scale = np.minimum(a32 * b32 / out32, np.finfo(np.float32).max)
+        if params.real_bias is not None:
+            real_bias = np.asarray(params.real_bias, np.float32)
+            spec.offset = np.where(real_bias == 0, np.float32(0), real_bias / (a32 * b32))
+    if not np.isfinite(spec.offset).all():
+        raise ValueError("real_bias / (a_scale * b_scale) is not finite in float32; pass a finite bias and scales above zero")
+
+
+def _set_bounds(spec: PlanSpec, params: GemmParams, result: DType) -> None:
+    low, high = params.clamp or (spec.low, spec.high)
+    if result.kind == "f":
+        least, greatest = spec.low, spec.high
+    else:
+        if any(math.isfinite(bound) and bound != int(bound) for bound in (low, high)):
+            raise ValueError(f"clamp is {params.clamp}, but the result is {result}; pass whole numbers in its units")
+        if low > RANGES[result][1] or high < RANGES[result][0]:
+            raise ValueError(f"clamp is {params.clamp}, outside {result}; pass bounds within {RANGES[result]}")
+        # Plain sums never saturate: one that does not fit is an error.
+        least, greatest = RANGES[result if params._requantizes else INT64]
+        low, high = int(max(low, least)), int(min(high, greatest))
+    spec.low, spec.high, spec.clamps = low, high, (low, high) != (least, greatest)
+
+
+def slot(a: DType, b: DType) -> int:
+    return 3 * TYPES.index(a) + TYPES.index(b)
+
+
+def with_plan(plans: Plans, index: int, spec: PlanSpec) -> Plans:
+    return (*plans[:index], _fastgemm.make_plan(spec), *plans[index + 1 :])
+
+
+def plans_for(params: GemmParams, a: DType, b: DType) -> Plans:
+    """The params' plans, with one for these operand types among them."""
+    plans, index = params._plans, slot(a, b)
+    if plans[index] is None:
+        plans = params.__dict__["_plans"] = with_plan(plans, index, resolve(params, a, b))
+    return plans
+
+
+def resolve_for_weights(params: GemmParams, weights: DType, outputs: int) -> PlanSpec:
+    """For a layer, whose input type is not yet known: the plan that allows the largest sums."""
+    params._check_length(PER_COLUMN, outputs, "outputs")
+    specs, errors = [], []
+    for a in [FLOAT32] if weights == FLOAT32 else TYPES[:2]:
+        try:
+            specs.append(resolve(params, a, weights))
+        except ValueError as error:
+            errors.append(error)
+    if not specs:
+        raise errors[0]
+    return min(specs, key=lambda spec: spec.narrow_depth)

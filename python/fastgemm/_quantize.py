@@ -1,0 +1,115 @@
+"""Between real values and 8-bit integers, as ONNX defines it."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _fastgemm
+from ._arrays import INT8, INT32, RANGES, UINT8, Array, DType, as_array, as_dtype, as_int
+from ._kernels import current_index
+from ._values import as_integers, as_scales, is_vector
+
+
+def quantize(x: ArrayLike, dtype: DTypeLike = np.int8, *, axis: int | None = None, symmetric: bool | None = None, scale: ArrayLike | None = None, zero_point: ArrayLike | None = None) -> tuple[Array, Any, Any]:
+    """Return (q, scale, zero_point), where q = saturate(round_half_even(x / scale) + zero_point).
+
+    `axis` names the axis that gets one scale per index. Unless `scale` is given it is found from
+    the range of x: symmetric for int8 and asymmetric for uint8, by default.
+    """
+    return quantize_as("x", as_array("x", x), as_dtype("dtype", dtype, (INT8, UINT8)), axis, symmetric, scale, zero_point)
+
+
+def quantize_as(name: str, x: Array, dtype: DType, axis: int | None, symmetric: bool | None = None, scale: Any = None, zero_point: Any = None) -> tuple[Array, Any, Any]:
+    if x.dtype.kind not in "fiu":
+        raise TypeError(f"{name} has dtype {x.dtype}; pass real numbers")
+    axis = _as_axis(axis, x)
+    # Work in the order of memory, so that a transposed array needs no copy.
+    order = sorted(range(x.ndim), key=lambda i: -abs(x.strides[i]))
+    with np.errstate(over="ignore"):
+        dense = np.asarray(x.transpose(order), np.float32, order="C")
+    place = 0 if axis is None else order.index(axis)
+    channels, inner = (1, x.size) if axis is None else (x.shape[axis], math.prod(dense.shape[place + 1 :]))
+    source = dense.reshape(math.prod(dense.shape[:place]), channels, inner)
+
+    low, high = RANGES[dtype]
+    middle = low + 128
+    if scale is not None:
+        scales = _per_channel("scale", as_scales("scale", scale, "index", divisor=True), axis, channels, np.float32)
+        zeros = as_integers("zero_point", (middle if symmetric else 0) if zero_point is None else zero_point, "index", low, high)
+        zeros = _per_channel("zero_point", zeros, axis, channels, np.int32)
+        if symmetric and (zeros != middle).any():
+            raise ValueError(f"zero_point is {zero_point!r}, but symmetric {dtype} has {middle}; drop one of the two")
+    elif zero_point is not None:
+        raise ValueError(f"zero_point is {zero_point!r} but there is no scale; pass both, or neither")
+    elif dtype == INT8 if symmetric is None else symmetric:
+        scales, zeros, low = _symmetric_scales(source), np.full(channels, middle, np.int32), low + 1
+    else:
+        scales, zeros = _asymmetric_scales(source, low)
+
+    q = np.empty(source.shape, dtype)
+    if x.size and not _fastgemm.quantize(current_index(), source, scales, zeros, low, high, q):
+        raise ValueError(f"{name} holds NaN or a value that is infinite in float32; replace those, as np.nan_to_num does")
+    q = q.reshape(dense.shape).transpose([order.index(i) for i in range(x.ndim)])
+    return (q, scales[0], zeros[0]) if axis is None else (q, scales, zeros)
+
+
+def _as_axis(axis: int | None, x: Array) -> int | None:
+    return None if axis is None else as_int(f"axis, for shape {x.shape},", axis, -x.ndim, x.ndim - 1) % x.ndim
+
+
+def _per_channel(name: str, value: Any, axis: int | None, channels: int, dtype: type) -> Array:
+    if is_vector(value) and axis is None:
+        raise ValueError(f"{name} has {len(value)} values; pass the axis that they run along")
+    if is_vector(value) and len(value) != channels:
+        raise ValueError(f"{name} has {len(value)} values; pass one, or {channels} to match axis {axis}")
+    return np.full(channels, value, dtype)
+
+
+def _range(source: Array) -> tuple[Array, Array]:
+    """Each channel's distances from zero. Values that are not finite are refused later."""
+    below, above = -source.min((0, 2), initial=0), source.max((0, 2), initial=0)
+    finite = np.isfinite(below) & np.isfinite(above)
+    return (below, above) if finite.all() else (np.zeros_like(below), np.zeros_like(above))
+
+
+def _usable(scales: Array, extent: Array) -> Array:
+    return np.where(extent == 0, np.float32(1), np.maximum(scales, np.float32(2.0**-126)))
+
+
+def _symmetric_scales(source: Array) -> Array:
+    extent = np.maximum(*_range(source))
+    return _usable(extent / np.float32(127), extent)
+
+
+def _asymmetric_scales(source: Array, low: int) -> tuple[Array, Array]:
+    below, above = _range(source)
+    with np.errstate(over="ignore"):
+        extent = above + below
+    # Halving is exact, and keeps the widest ranges from overflowing.
+    scales = _usable(np.where(extent < np.inf, extent / np.float32(255), (above / 2 + below / 2) / np.float32(127.5)), extent)
+    return scales, np.rint(below / scales).astype(np.int32) + low
+
+
+def dequantize(q: ArrayLike, scale: ArrayLike, zero_point: ArrayLike = 0, *, axis: int | None = None) -> Array:
+    """`(q - zero_point) * scale` in float32, with one scale per index of `axis` if that is given."""
+    values = as_array("q", q)
+    if values.dtype not in RANGES or values.itemsize > 4:
+        raise TypeError(f"q has dtype {values.dtype}; pass int8, uint8, int16 or int32")
+    axis = _as_axis(axis, values)
+    channels = 1 if axis is None else values.shape[axis]
+    shape = [channels if i == axis else 1 for i in range(values.ndim)]
+    scales = _per_channel("scale", as_scales("scale", scale, "index"), axis, channels, np.float32)
+    zeros = as_integers("zero_point", zero_point, "index", *RANGES[values.dtype])
+    zeros = _per_channel("zero_point", zeros, axis, channels, np.int32).reshape(shape)
+    if values.dtype == INT32:  # float32 would round before the subtraction
+        result = np.asarray(values.astype(np.int64) - zeros, np.float32)
+    else:
+        result = values.astype(np.float32)
+        if zeros.any():
+            result -= zeros.astype(np.float32)
+    result *= scales.reshape(shape)
+    return result

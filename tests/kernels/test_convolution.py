@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+import fastgemm as fg
+import oracle
+from cases import PAIRINGS, operand, random_fields, same
+
+pytestmark = pytest.mark.usefixtures("kernel")
+TYPES = [*PAIRINGS, (np.float32, np.float32)]
+
+
+def check(rng, dtypes, x_shape, w_shape, **geometry):
+    x, w = operand(rng, x_shape, dtypes[0]), operand(rng, w_shape, dtypes[1])
+    fields = random_fields(rng, 1, w[0].size, len(w), *dtypes, per_row=False)
+    same(fg.conv2d(x, w, fg.GemmParams(**fields), **geometry), oracle.conv2d(x, w, **geometry, **fields))
+
+
+@pytest.mark.parametrize("kind", ["dense", "first layer", "grouped", "depthwise"])
+def test_random_geometry(rng, kind):
+    for case in range(30):
+        taps, stride, dilation = (rng.integers(1, top, 2).tolist() for top in (6, 4, 3))
+        padding = rng.integers(0, 4, (2, 2)).tolist()
+        size = [max((taps[i] - 1) * dilation[i] + 1 - sum(padding[i]), 1) + rng.integers(8) for i in (0, 1)]
+        groups, channels, outputs = {
+            "dense": (1, rng.integers(5, 40), rng.integers(1, 70)),
+            "first layer": (1, rng.integers(1, 5), rng.integers(1, 40)),
+            "grouped": (rng.integers(2, 5), rng.integers(2, 20), rng.integers(1, 20)),
+            "depthwise": (rng.integers(1, 40), 1, rng.choice([1, 1, 2, 3, 9])),
+        }[kind]
+        x_shape, w_shape = (rng.integers(1, 3), *size, groups * channels), (groups * outputs, *taps, channels)
+        check(rng, TYPES[case % 5], x_shape, w_shape, stride=stride, padding=padding, dilation=dilation, groups=groups)
+
+
+@pytest.mark.parametrize("dtypes", TYPES[1:])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_depthwise_3x3(rng, dtypes, stride):
+    for width, channels in [(1, 16), (4, 3), (13, 37), (22, 64), (19, 400)]:
+        geometry = {"stride": (stride, stride), "padding": ((1, 1), (1, 1)), "groups": channels}
+        check(rng, dtypes, (1, 3, width, channels), (channels, 3, 3, 1), **geometry)
+
+
+@pytest.mark.parametrize("dtypes", TYPES[2:])
+@pytest.mark.parametrize(
+    ("x_shape", "w_shape"),
+    [((1, 4, 5, 300), (18, 3, 3, 300)), ((1, 3, 4, 900), (5, 2, 3, 900)), ((1, 3, 3, 4000), (3, 3, 3, 4000)),
+     ((2, 12, 13, 8), (70, 1, 1, 8)), ((1, 130, 9, 3), (4, 128, 7, 3)), ((1, 3, 3, 0), (4, 2, 2, 0))],
+)  # fmt: skip
+def test_depths_that_cross_blocks(rng, dtypes, x_shape, w_shape):
+    check(rng, dtypes, x_shape, w_shape, padding=((1, 0), (0, 1)))
+    check(rng, dtypes, x_shape, w_shape)
+
+
+def test_depthwise_weights_at_their_widest():
+    x = np.full((1, 4, 4, 2), 255, np.uint8)
+    w = np.stack([np.full((3, 3, 1), 255, np.uint8), np.zeros((3, 3, 1), np.uint8)])
+    for fields in ({"b_zero_point": [0, 255]}, {"bias": [2**31 - 1, 0], "out_dtype": np.int64}):
+        same(fg.conv2d(x, w, fg.GemmParams(**fields), groups=2), oracle.conv2d(x, w, groups=2, **fields))
+
+
+@pytest.mark.parametrize(
+    ("padding", "edges"),
+    [("valid", ((0, 0), (0, 0))), ("same", ((0, 1), (1, 2))), (2, ((2, 2), (2, 2))), ((1, 2), ((1, 1), (2, 2)))],
+)
+def test_padding_forms(rng, padding, edges):
+    x, w = operand(rng, (1, 6, 7, 3), np.uint8), operand(rng, (4, 3, 4, 3), np.int8)
+    want = oracle.conv2d(x, w, stride=(2, 2), padding=edges)
+    same(fg.conv2d(x, w, stride=2, padding=padding), want)
+    same(fg.reference.conv2d(x, w, stride=2, padding=padding), want)
+
+
+def test_pointwise_filter_with_padding_and_stride_that_keep_the_size(rng):
+    check(rng, PAIRINGS[0], (1, 3, 3, 8), (5, 1, 1, 8), stride=(2, 2), padding=((1, 1), (1, 1)))
+
+
+def test_strided_image_filters_and_out(rng):
+    x = operand(rng, (2, 5, 6, 7), np.int8).transpose(0, 2, 3, 1)
+    w = operand(rng, (4, 5, 2, 2), np.int8).transpose(0, 2, 3, 1)
+    want = oracle.conv2d(x, w)
+    out = np.empty_like(want, order="F")
+    assert fg.Conv2d(w)(x, out=out) is out
+    same(out, want)
