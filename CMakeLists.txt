@@ -45,7 +45,16 @@ elseif(FASTGEMM_ARM)
   target_link_options(kernels INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:-z,max-page-size=65536>)
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS csrc/bindings/*.cpp csrc/driver/*.cpp csrc/runtime/*.cpp)
-pybind11_add_module(_fastgemm ${sources})
-target_link_libraries(_fastgemm PRIVATE kernels Threads::Threads)
+file(GLOB driver_sources CONFIGURE_DEPENDS csrc/driver/*.cpp csrc/runtime/*.cpp)
+add_library(driver OBJECT ${driver_sources})
+# Pairing up the fields of small structs stalls the loads that follow.
+target_compile_options(driver PRIVATE -fno-tree-slp-vectorize)
+
+file(GLOB binding_sources CONFIGURE_DEPENDS csrc/bindings/*.cpp)
+pybind11_add_module(_fastgemm ${binding_sources})
+target_link_libraries(_fastgemm PRIVATE driver kernels Threads::Threads)
+
+# One unit each: it builds faster, and lets the driver's small functions inline.
+option(FASTGEMM_UNITY "Compile the driver and the bindings as one unit each" ON)
+set_target_properties(driver _fastgemm PROPERTIES UNITY_BUILD ${FASTGEMM_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 install(TARGETS _fastgemm DESTINATION fastgemm)

@@ -90,16 +90,23 @@ struct PackRowsJob {
   std::int32_t* sums;  // each row's flipped bytes are added to these, unless null
 };
 
-// A few vectors against a matrix that is read once, where it lies. The vectors are flipped
-// already, and padded with zeros to a multiple of kMaxVectorBytes.
+// Whether bytes are flipped as they are read, and what they are after that.
+struct Reading {
+  bool flip;
+  bool is_unsigned;
+};
+
+// A few vectors against a matrix that is read once, where it lies. The vectors are padded with
+// zeros to a multiple of kMaxVectorBytes. Their sign is the opposite of the matrix's if the engine
+// has unsigned_rows, and the same if not.
 struct FewVectors {
   const Byte* data;
   Index stride;
-  Index count;  // 1 to kMaxFew
+  Index count;
 };
-constexpr Index kMaxFew = 5;
+constexpr Index kMaxSweepVectors = 65, kMaxDotVectors = 5;
 
-// sums[few][column] += few @ b for a row-major b. Rows of `sums` have room for
+// sums[few][column] = few @ b for a row-major b. Rows of `sums` have room for
 // kMaxPanelColumns more columns.
 struct SweepJob {
   FewVectors few;
@@ -107,24 +114,27 @@ struct SweepJob {
   Index b_stride;
   Index depth;
   Index columns;
-  Byte flip;
+  Reading reading;
   Byte* sums;
   Index sums_stride;
+  // Unless null, where each depth's row starts in b, padded like `few`. Only for one vector, an
+  // unflipped unsigned b, and an engine without unsigned_rows.
+  const Index* row_offsets;
 };
 
-// sums[few][row] += the dot product of each of `few`, as weights, with each row of `many`.
+// sums[few][row] += the dot product of each of `few` with each row of `many`.
 // Reads whole vectors and whole bundles of rows, and writes sums for whole bundles.
 struct DotsJob {
   FewVectors few;
   RowTable many;
   Index rows;
-  Byte flip;
+  Reading reading;
   Byte* sums;
   Index sums_stride;
 };
 
 // One run of output pixels of a depthwise convolution. Each of `lines` is [width][channels][group]:
-// depthwise_group rows of the image, interleaved.
+// depthwise_group rows of the image, interleaved. With a group of 1 they are the image's own rows.
 struct DepthwiseJob {
   const Byte* const* lines;
   Index line_count;
@@ -135,40 +145,12 @@ struct DepthwiseJob {
   Index dilation;
   Index taps;  // along the line
   Byte fill;
-  const Byte* weights;  // [line][tap][padded channels][group]
-  Index weights_stride;
+  Byte flip;            // still to do to the lines, for a group of 1
+  const Byte* weights;  // [vector of channels][line][tap][channel][group], and never -128
   const void* start;  // per channel, read in whole vectors
   Index pixels;
   Byte* sums;
   Index sums_stride;
-};
-
-// Products of one element type: 8-bit integers, or float32.
-struct Engine {
-  int element_bytes;
-  int tile_rows;
-  int panel_columns;
-  int group;             // consecutive depths that one column keeps together in a panel
-  int depth_step;        // tiles consume depth in multiples of this
-  int block_depth;       // the deepest panel that stays in cache beside its rows
-  int macs_per_cycle;    // roughly, to judge when threads pay
-  bool unsigned_rows;    // the left operand is uint8 rather than int8
-  int packed_row_bytes;  // per element after pack_rows, or 0 if tiles read rows as they are
-  int depthwise_group;
-
-  void (*multiply)(const MultiplyJob&);
-  void (*pack_row_major)(const PackWeightsJob&);
-  void (*pack_column_major)(const PackWeightsJob&);
-  void (*pack_rows)(const PackRowsJob&);            // null for float32
-  bool (*is_safe)(const Byte* panel, Index depth);  // null unless tiles add products in 16 bits
-  void (*sweep)(const SweepJob&);
-  void (*dots)(const DotsJob&);
-  void (*depthwise)(const DepthwiseJob&);
-  // line[i][g] = rows[g][i] ^ flip for `count` elements. Writes whole vectors.
-  void (*interleave)(const Byte* const* rows, Index count, Byte flip, Byte* line);
-  // target[j][i] = source[i][j]
-  void (*transpose)(const Byte* source, Index source_stride, Index rows, Index columns,
-                    Byte* target, Index target_stride);
 };
 
 // How sums become results; docs/arithmetic.md has the formulas.
@@ -207,6 +189,43 @@ struct StageNeeds {
   bool clamp;
 };
 
+// Multiplies and finishes in one, ignoring the `sums` of both jobs. Takes only whole tiles and
+// whole, safe panels.
+using FusedMultiply = void (*)(const MultiplyJob&, const StageJob&);
+
+// Products of one element type: 8-bit integers, or float32.
+struct Engine {
+  int element_bytes;
+  int tile_rows;
+  int panel_columns;
+  int group;             // consecutive depths that one column keeps together in a panel
+  int depth_step;        // tiles consume depth in multiples of this
+  int block_depth;       // the deepest panel that stays in cache beside its rows
+  int macs_per_cycle;    // roughly, to judge when threads pay
+  bool unsigned_rows;    // the left operand is uint8 rather than int8
+  int packed_row_bytes;  // per element after pack_rows, or 0 if tiles read rows as they are
+  int sweep_rows;        // up to this many rows, a sweep beats packing a large b
+  int depthwise_group;
+
+  void (*multiply)(const MultiplyJob&);
+  // Null for float32, and returns null for the less common stages.
+  FusedMultiply (*choose_fused)(Scaling, Type result, StageNeeds);
+  void (*pack_row_major)(const PackWeightsJob&);
+  void (*pack_column_major)(const PackWeightsJob&);
+  void (*pack_rows)(const PackRowsJob&);            // null for float32
+  bool (*is_safe)(const Byte* panel, Index depth);  // null unless tiles add products in 16 bits
+  void (*sweep)(const SweepJob&);
+  void (*dots)(const DotsJob&);
+  // Returns the sum of the bytes written, and pads them with zeros to a whole vector.
+  std::int32_t (*copy_and_sum)(const Byte* source, Index count, Reading, Byte* target);
+  void (*depthwise)(const DepthwiseJob&);
+  // line[i][g] = rows[g][i] ^ flip for `count` elements. Writes whole vectors.
+  void (*interleave)(const Byte* const* rows, Index count, Byte flip, Byte* line);
+  // target[j][i] = source[i][j]
+  void (*transpose)(const Byte* source, Index source_stride, Index rows, Index columns,
+                    Byte* target, Index target_stride);
+};
+
 // out = clamp(round(x / scale) + zero_point, low, high) as 8-bit integers.
 struct QuantizeJob {
   const Byte* x;
@@ -231,9 +250,9 @@ struct Elementwise {
   // Null for int64 and float64 results, which the driver writes itself.
   Stage (*choose_stage)(Scaling, Type result, StageNeeds);
   bool (*quantize)(const QuantizeJob&);  // false if x is not finite
-  void (*widen_ranges)(const RowTable&, Index rows, const RowScales&);
-  void (*choose_scales)(Index rows, const RowScales&);
-  void (*quantize_rows)(const RowTable&, Index rows, const RowScales&, bool to_unsigned, Byte* out,
+  void (*widen_ranges)(RowTable, Index rows, RowScales);
+  void (*choose_scales)(Index rows, RowScales);
+  void (*quantize_rows)(RowTable, Index rows, RowScales, bool to_unsigned, Byte* out,
                         Index out_stride);
 };
 

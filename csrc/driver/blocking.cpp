@@ -13,8 +13,6 @@ Index block_bytes = 256 << 10;
 // These bound the per-row and per-column arrays of a task, and its unfinished sums.
 constexpr Index kMaxTaskSide = 4096;
 constexpr Index kMaxTaskSums = 256 << 10;
-// Rows that every tile height, and a vector of row parameters, divide.
-constexpr Index kRowStep = 48;
 
 Index knob(const char* name, Index value) {
   const char* text = std::getenv(name);
@@ -24,14 +22,28 @@ Index knob(const char* name, Index value) {
 
 Index round_down(Index x, Index step) { return std::max(x / step, Index{1}) * step; }
 
-void block_skinny(const Product& p, Blocking& blocking) {
+// Chooses a skinny path if one suits.
+void choose_path(const Product& p, Blocking& blocking) {
+  if (p.packed != nullptr) {
+    if (!p.packed->has_panels()) blocking.path = Path::kDots;
+    return;
+  }
+  const Index element = p.element_bytes(), depth = p.depth.elements();
+  blocking.few_rows = p.m < p.n;
+  const Index few = std::min(p.m, p.n), many = std::max(p.m, p.n);
   const Matrix large = blocking.few_rows ? p.b.transposed() : p.a;
-  const Index element = p.element_bytes();
-  const bool sweeps = large.row_stride == element && large.column_stride != element && p.packed == nullptr;
-  blocking.path = sweeps ? Path::kSweep : Path::kDots;
-  // A sweep passes over its sums again and again, so they must stay in L1.
+  if (large.row_stride == element && large.column_stride != element) {
+    const bool streams = blocking.few_rows && many * depth * element > KNOB(STREAM, 128) << 10;
+    if (few <= (streams ? std::min<Index>(KNOB(SW, 64), p.engine().sweep_rows) : kMaxSkinny)) blocking.path = Path::kSweep;
+  } else if (few <= kMaxSkinny && depth >= 16 * few) {
+    // Shallower rows would spend more on folding their lanes than tiles waste.
+    blocking.path = Path::kDots;
+  }
+}
+
+void block_skinny(const Product& p, Blocking& blocking) {
   const Index few = blocking.few_rows ? p.m : p.n;
-  const Index many = few <= 2 ? kMaxTaskSide : kMaxTaskSide / 2;
+  const Index many = few <= 8 ? kMaxTaskSide : round_down(8 * kMaxTaskSide / few, kMaxPanelColumns);
   blocking.task_rows = blocking.few_rows ? few : many;
   blocking.task_columns = blocking.few_rows ? many : few;
   blocking.block_rows = 64;
@@ -46,7 +58,10 @@ void block_tiles(const Product& p, Blocking& blocking) {
   blocking.block_depth = KNOB(KC, 0) ? KNOB(KC, 0) : engine.block_depth;
   blocking.packs_b = p.packed == nullptr;
   blocking.task_rows = blocking.task_columns = kMaxTaskSide;
-  blocking.block_rows = kRowStep;
+  // Shallow rows go in tall blocks, which spreads the cost of setting each block up.
+  blocking.stage_rows = depth * element > 256 ? kRowStep : p.n <= 32 ? 4 * kRowStep : 2 * kRowStep;
+  blocking.block_rows = blocking.stage_rows;
+  blocking.fuses = depth <= KNOB(FUSE, 1024) && p.m >= 4 * engine.tile_rows && p.n >= engine.panel_columns;
   if (b_bytes <= 16 << 10 && depth <= blocking.block_depth) {
     blocking.packs_b &= !(row_major && p.is_real());
     return;
@@ -110,15 +125,9 @@ int useful_threads(double cycles, int threads) {
 
 Blocking choose_blocking(const Product& p, int threads) {
   Blocking blocking;
-  const bool in_panels = p.packed != nullptr && p.packed->has_panels();
-  const Index depth = p.depth.elements();
-  // Dot products of shallow rows spend more on folding their lanes than tiles waste.
-  const bool few_columns = p.n <= kMaxSkinny && (p.packed != nullptr || depth >= 16 * p.n);
-  const bool few_rows = p.m <= kMaxSkinny && p.packed == nullptr && p.n > kMaxSkinny &&
-                        (p.b.column_stride == p.element_bytes() || depth >= 16 * p.m);
-  blocking.few_rows = few_rows;
-  if (!in_panels && (few_rows || few_columns)) block_skinny(p, blocking);
-  else block_tiles(p, blocking);
+  choose_path(p, blocking);
+  if (blocking.path == Path::kTiles) block_tiles(p, blocking);
+  else block_skinny(p, blocking);
   if (p.is_wide()) {
     blocking.task_rows = std::min<Index>(blocking.task_rows, 240);
     blocking.task_columns = std::min<Index>(blocking.task_columns, 256);

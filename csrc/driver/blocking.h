@@ -13,15 +13,20 @@ enum class Path : std::uint8_t {
 };
 
 // One more vector, of ones, yields the sums that zero points need.
-constexpr Index kMaxSkinny = kMaxFew - 1;
+constexpr Index kMaxSkinny = kMaxDotVectors - 1;
+
+// Rows that every tile height, and a vector of row parameters, divide.
+constexpr Index kRowStep = 48;
 
 struct Blocking {
   Path path = Path::kTiles;
   bool few_rows = false;  // of a skinny product: otherwise it has few columns
   bool packs_b = false;   // during the call
+  bool fuses = false;     // the output stage into the tiles
   int threads = 1;
   Index task_rows = 0, task_columns = 0;
   Index block_rows = 0;   // fetched together, to stay in cache while panels pass
+  Index stage_rows = 0;   // finished together
   Index block_depth = 0;
 };
 

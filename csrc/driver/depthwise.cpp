@@ -6,7 +6,7 @@
 namespace fastgemm {
 namespace {
 
-// Repeats each 32-bit or 16-bit unit. Every store runs ahead, and the next one mends it.
+// Repeats each unit. Every store runs ahead, and the next one mends it.
 template <class Unit>
 void repeat_units(const Byte* source, Index count, Index times, Byte* target) {
   using Vector __attribute__((vector_size(16))) = Unit;
@@ -21,33 +21,36 @@ void repeat_units(const Byte* source, Index count, Index times, Byte* target) {
 
 }  // namespace
 
-DepthwiseFilter::DepthwiseFilter(const Kernel& kernel, Type type, Matrix taps, Index height, Index width, Index channels, const PerIndex<std::int32_t>& zero_point)
+DepthwiseFilter::DepthwiseFilter(const Kernel& kernel, Type type, const Matrix& taps, Index height, Index width, Index channels, const PerIndex<std::int32_t>& zero_point)
     : sums_(channels) {
   const bool real = type == Type::kFloat32;
   const Index group = engine_for(kernel, type).depthwise_group, unit = real ? 4 : group;
   line_count_ = ceil_div(height, group);
-  stride_ = align_up(channels * unit, kMaxVectorBytes);
-  const Index layer_bytes = line_count_ * width * stride_;
-  constexpr Index kMaxLayers = 3;  // 255 = 127 + 127 + 1
-  const Index bytes = (real ? 1 : kMaxLayers) * layer_bytes;
+  const auto weight = [&](Index tap, Index c) {
+    const Byte value = *taps.at(tap, c);
+    return (type == Type::kInt8 ? int{static_cast<std::int8_t>(value)} : int{value}) - zero_point[c];
+  };
+  for (Index c = 0; c < channels && !real; ++c) {
+    for (Index tap = 0; tap < height * width; ++tap) {
+      sums_[c] += weight(tap, c);
+      layers_ = std::max(layers_, ceil_div(std::abs(weight(tap, c)), 127));
+    }
+  }
+  const Index vector = kernel.vector_bytes, per_vector = vector / unit, layer_bytes = line_count_ * width * vector;
+  const Index bytes = ceil_div(channels, per_vector) * layers_ * layer_bytes;
   weights_ = allocate(bytes);
   std::memset(weights_.get(), 0, bytes);
-  for (Index tap = 0; tap < height * width; ++tap) {
-    const Index y = tap / width;
-    Byte* target = weights_.get() + (y / group * width + tap % width) * stride_ + y % group;
-    for (Index c = 0; c < channels; ++c, target += unit) {
-      const Byte* source = taps.at(tap, c);
-      if (real) {
-        std::memcpy(target, source, 4);
-        continue;
-      }
-      int rest = (type == Type::kInt8 ? int{static_cast<std::int8_t>(*source)} : int{*source}) - zero_point[c];
-      sums_[c] += rest;
-      for (Index layer = 0; rest != 0; ++layer) {
-        const int part = std::clamp(rest, -128, 127);
-        target[layer * layer_bytes] = static_cast<Byte>(part);
-        rest -= part;
-        layers_ = std::max(layers_, layer + 1);
+  for (Index c = 0; c < channels; ++c) {
+    Byte* first = weights_.get() + c / per_vector * layers_ * layer_bytes + c % per_vector * unit;
+    for (Index y = 0; y < height; ++y) {
+      Byte* target = first + y / group * width * vector + y % group;
+      for (Index tap = y * width; tap < (y + 1) * width; ++tap, target += vector) {
+        if (real) std::memcpy(target, taps.at(tap, c), 4);
+        for (int rest = real ? 0 : weight(tap, c), layer = 0; rest != 0; ++layer) {
+          const int part = std::clamp(rest, -127, 127);
+          target[layer * layer_bytes] = static_cast<Byte>(part);
+          rest -= part;
+        }
       }
     }
   }
@@ -66,8 +69,8 @@ class DepthwiseFilter::Loops {
   void run() const {
     const Window& x = patches_.x;
     // Interleaved lines and sums together should stay in L1.
-    const Index limit = p_.is_real() && output_.holds_sums() && p_.n == inputs_ ? 65536 : 6144;
-    const Index run_pixels = even_piece(x.outputs, std::max<Index>(limit / p_.n, 4), 4);
+    const Index limit = std::max<Index>((p_.is_real() ? 3072 : 6144) / p_.n, p_.n <= 1024 ? 16 : 4);
+    const Index run_pixels = even_piece(x.outputs, limit, 4);
     const Index padding_bytes = std::min(x.size, x.position(run_pixels, x.taps) + x.padding) * patches_.pixel_bytes;
     const auto* padding = static_cast<Byte*>(std::memset(task_.scratch.take(padding_bytes), padding_byte(p_), padding_bytes));
     for (Index line = task_.rows.begin / x.outputs; line * x.outputs < task_.rows.end; ++line) {
@@ -90,14 +93,14 @@ class DepthwiseFilter::Loops {
     }
     const Index count = xs.size() * inputs_;
     const Byte* result = rows[0];
-    if (!p_.is_real()) {
+    if (engine_.depthwise_group > 1) {
       Byte* interleaved = task_.scratch.take((count + kMaxVectorBytes) * unit_);
       engine_.interleave(rows, count, flip_of(shift_), interleaved);
       result = interleaved;
     }
     if (p_.n == inputs_) return result;
     Byte* repeated = task_.scratch.take(xs.size() * p_.n * unit_);
-    (unit_ == 4 ? repeat_units<std::uint32_t> : repeat_units<std::uint16_t>)(result, count, p_.n / inputs_, repeated);
+    (unit_ == 4 ? repeat_units<std::uint32_t> : repeat_units<std::uint8_t>)(result, count, p_.n / inputs_, repeated);
     return repeated;
   }
 
@@ -114,7 +117,7 @@ class DepthwiseFilter::Loops {
     const Index stride = align_up(p_.n * 4, p_.kernel->vector_bytes);
     const Matrix sums = output_.holds_sums() ? p_.out.from(rows.begin, 0) : Matrix{task_.scratch.take(rows.size() * stride), stride, 4};
     engine_.depthwise({lines, count, xs.size(), p_.n, first_x - xs.begin, x.stride, x.dilation, x.taps,
-                       static_cast<Byte>(padding_byte(p_) ^ flip_of(shift_)), filter_.weights_.get(), filter_.stride_, start_,
+                       static_cast<Byte>(padding_byte(p_) ^ flip_of(shift_)), flip_of(shift_), filter_.weights_.get(), start_,
                        pixels.size(), sums.data, sums.row_stride});
     if (!output_.holds_sums()) output_.take(rows, task_.columns, sums.data, sums.row_stride);
   }

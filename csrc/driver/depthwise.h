@@ -8,7 +8,7 @@ namespace fastgemm {
 class DepthwiseFilter {
  public:
   // `taps` is (height * width, channels).
-  DepthwiseFilter(const Kernel& kernel, Type type, Matrix taps, Index height, Index width, Index channels, const PerIndex<std::int32_t>& zero_point);
+  DepthwiseFilter(const Kernel& kernel, Type type, const Matrix& taps, Index height, Index width, Index channels, const PerIndex<std::int32_t>& zero_point);
 
   // The product has one row for each output pixel and one column for each channel, and is narrow.
   void run(const Product& product, Team team) const;
@@ -17,9 +17,8 @@ class DepthwiseFilter {
   class Loops;
 
   Index line_count_;  // of the image, each holding depthwise_group rows
-  // A weight less its zero point may need 9 bits, and is then the sum of several int8 layers.
+  // A weight less its zero point may pass 127, and is then the sum of up to three layers.
   Index layers_ = 1;
-  Index stride_;
   Buffer weights_;
   std::vector<std::int32_t> sums_;
 };

@@ -55,27 +55,52 @@ void Output::deliver(Range rows, Range columns, Write write) const {
   });
 }
 
-void Output::deliver_narrow(Range rows, Range columns, const Byte* sums, Index stride) const {
+StageJob Output::stage_job(Range rows, Range columns, const Matrix& sums, const Matrix& target) const {
+  const Index j = task_.product.first_parameter() + columns.begin;
+  const RealParameters<float>& real = plan_.singles;
+  const auto bound = [](std::int64_t x) { return static_cast<std::int32_t>(std::clamp<std::int64_t>(x, INT32_MIN, INT32_MAX)); };
+  return {sums.data, sums.row_stride, rows.size(), columns.size(), target.data, target.row_stride, plan_.narrow.multiplier.from(j),
+          plan_.narrow.shift.from(j), real.scale.from(j), real.offset.from(j), row_scales(rows.begin),
+          plan_.zero_point, bound(plan_.low), bound(plan_.high), real.low, real.high};
+}
+
+void Output::run_stage(Range rows, Range columns, const Matrix& sums, const Matrix& target) const {
+  if (stage_ != nullptr) return stage_(stage_job(rows, columns, sums, target));
+  const Index j = task_.product.first_parameter() + columns.begin;
+  for (Index i = 0; i < rows.size(); ++i) {
+    widen_row(plan_, reinterpret_cast<const std::int32_t*>(sums.at(i, 0)), rows.begin + i, j, columns.size(), target.at(i, 0));
+  }
+}
+
+FusedMultiply Output::fused_multiply() const {
+  const Product& p = task_.product;
+  return dense_ && !p.is_real() && !p.is_wide() ? p.engine().choose_fused(plan_.scaling, plan_.result, plan_.needs) : nullptr;
+}
+
+void Output::deliver_narrow(Range rows, Range columns, Byte* sums, Index stride) const {
   const Product& p = task_.product;
   if (p.top != nullptr && sums_are_results_) return p.top->offer(task_, rows, columns, sums, stride);
-  const Index j = p.first_parameter() + columns.begin;
   deliver(rows, columns, [&](Range some, Byte* target, Index target_stride) {
-    const Byte* first = sums + (some.begin - rows.begin) * stride;
-    if (stage_ == nullptr) {
-      for (Index i = 0; i < some.size(); ++i) {
-        widen_row(plan_, reinterpret_cast<const std::int32_t*>(first + i * stride), some.begin + i, j, columns.size(), target + i * target_stride);
-      }
-      return;
-    }
-    const RealParameters<float>& real = plan_.singles;
-    const auto bound = [](std::int64_t x) { return static_cast<std::int32_t>(std::clamp<std::int64_t>(x, INT32_MIN, INT32_MAX)); };
-    stage_({first, stride, some.size(), columns.size(), target, target_stride, plan_.narrow.multiplier.from(j),
-            plan_.narrow.shift.from(j), real.scale.from(j), real.offset.from(j), row_scales(some.begin),
-            plan_.zero_point, bound(plan_.low), bound(plan_.high), real.low, real.high});
+    run_stage(some, columns, {sums + (some.begin - rows.begin) * stride, stride}, {target, target_stride});
   });
 }
 
-void Output::take(Range rows, Range columns, const Byte* sums, Index stride) const {
+void Output::take_columns(const Matrix& sums) const {
+  const Product& p = task_.product;
+  const Range rows = task_.rows;
+  // One column of like rows is as good as one row.
+  if (p.n == 1 && p.top == nullptr && p.out.row_stride == size_of(plan_.result) && wide_ == nullptr && plan_.rows < 0 && !p.quantizes_rows) {
+    return run_stage({0, 1}, {0, rows.size()}, sums, p.out.from(rows.begin, 0));
+  }
+  constexpr Index kRows = 64;
+  const Matrix block{task_.scratch.take(kRows * p.n * 4), p.n * 4, 4};
+  for_each_piece(rows, kRows, [&](Range some) {
+    for (Index j = 0; j < p.n; ++j) copy_matrix(*p.kernel, 4, 1, some.size(), sums.from(j, some.begin - rows.begin), block.transposed().from(j, 0));
+    take(some, task_.columns, block.data, block.row_stride);
+  });
+}
+
+void Output::take(Range rows, Range columns, Byte* sums, Index stride) const {
   if (wide_ == nullptr) return deliver_narrow(rows, columns, sums, stride);
   for (Index i = 0; i < rows.size(); ++i) {
     const auto* from = reinterpret_cast<const std::int32_t*>(sums + i * stride);
@@ -107,7 +132,7 @@ void Output::take_unbiased(Range rows, Range columns, const Sum* sums, Index str
 
 template void Output::take_unbiased(Range, Range, const std::int64_t*, Index) const;
 
-void requantize(const Product& p, Matrix sums, Type sum_type, Team team) {
+void requantize(const Product& p, const Matrix& sums, Type sum_type, Team team) {
   if (p.m == 0 || p.n == 0) return;
   const Index width = even_piece(p.n, 4096, kMaxPanelColumns), height = std::max<Index>(65536 / width, 1);
   const Index across = ceil_div(p.n, width);

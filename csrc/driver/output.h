@@ -18,7 +18,7 @@ class Output {
   void for_each_span(Action action) {
     const Slice depth = task_.product.depth;
     if (task_.product.is_wide()) wide_ = task_.scratch.take_zeros<std::int64_t>(task_.rows.size() * task_.columns.size());
-    for_each_slice(depth, task_.product.is_real() ? depth.elements() : kSpanDepth, [&](Slice span, bool, bool) {
+    for_each_slice(depth, task_.product.is_real() ? depth.elements() : kSpanDepth, [&](const Slice& span, bool, bool) {
       const Scratch::Scope scope(task_.scratch);
       action(span);
     });
@@ -26,16 +26,24 @@ class Output {
   }
 
   // Sums with all their terms, readable in whole vectors.
-  void take(Range rows, Range columns, const Byte* sums, Index stride) const;
+  void take(Range rows, Range columns, Byte* sums, Index stride) const;
+
+  // The same for all of the task's sums, stored as [column][row].
+  void take_columns(const Matrix& sums) const;
 
   // Sums of any size that still lack the bias. This stride is in elements.
   template <class Sum>
   void take_unbiased(Range rows, Range columns, const Sum* sums, Index stride) const;
 
+  // Tiles that write results themselves, from a stage_job; null if none suit.
+  FusedMultiply fused_multiply() const;
+  StageJob stage_job(Range rows, Range columns, const Matrix& sums, const Matrix& target) const;
+
  private:
   template <class Write>
   void deliver(Range rows, Range columns, Write write) const;
-  void deliver_narrow(Range rows, Range columns, const Byte* sums, Index stride) const;
+  void deliver_narrow(Range rows, Range columns, Byte* sums, Index stride) const;
+  void run_stage(Range rows, Range columns, const Matrix& sums, const Matrix& target) const;
   Strip<float> row_scales(Index row) const;
 
   const Task& task_;
@@ -46,6 +54,6 @@ class Output {
 };
 
 // The output stage alone. `sums` is m by n, of int32 or int64.
-void requantize(const Product& product, Matrix sums, Type sum_type, Team team);
+void requantize(const Product& product, const Matrix& sums, Type sum_type, Team team);
 
 }  // namespace fastgemm

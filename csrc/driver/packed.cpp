@@ -10,7 +10,7 @@ Index panel_stride(const Engine& engine, Index padded_depth) {
   return align_up(padded_depth * engine.panel_columns * engine.element_bytes, 64) | 64;
 }
 
-void pack_panels(const Kernel& kernel, Type type, Matrix b, Index depth, Index columns, Byte* panels, Index stride, Scratch& scratch) {
+void pack_panels(const Kernel& kernel, Type type, const Matrix& b, Index depth, Index columns, Byte* panels, Index stride, Scratch& scratch) {
   const Engine& engine = engine_for(kernel, type);
   const Index element = engine.element_bytes;
   const Byte flip = flip_of(shift_to(false, type));
@@ -41,7 +41,7 @@ void add_column_sums(const Engine& engine, const Panels& panels, Index padded_de
   engine.multiply({row, panels, 1, columns, {}, reinterpret_cast<Byte*>(sums), 0, true});
 }
 
-PackedWeights::PackedWeights(const Kernel& kernel, Type type, Matrix b, Slice depth, Index columns, bool is_filter, Team team)
+PackedWeights::PackedWeights(const Kernel& kernel, Type type, const Matrix& b, Slice depth, Index columns, bool is_filter, Team team)
     : kernel(kernel), type(type), depth(depth), columns(columns) {
   const Engine& engine = this->engine();
   if (!is_filter && type != Type::kFloat32 && columns <= kMaxSkinny && depth.length >= 16 * columns) {
@@ -69,13 +69,13 @@ PackedWeights::PackedWeights(const Kernel& kernel, Type type, Matrix b, Slice de
   });
 }
 
-void PackedWeights::pack_columns(Matrix b, Range range, Scratch& scratch) {
+void PackedWeights::pack_columns(const Matrix& b, Range range, Scratch& scratch) {
   const Engine& engine = this->engine();
-  const auto padded = [&](Slice slice) { return slice.segments * align_up(slice.length, engine.depth_step); };
+  const auto padded = [&](const Slice& slice) { return slice.segments * align_up(slice.length, engine.depth_step); };
   std::int32_t* sums = column_sums_.data();
-  for_each_slice(depth, kSpanDepth, [&](Slice span, bool, bool) {
+  for_each_slice(depth, kSpanDepth, [&](const Slice& span, bool, bool) {
     // Each slice is summed while it is still in cache.
-    for_each_slice(span, 512, [&](Slice slice, bool, bool) {
+    for_each_slice(span, 512, [&](const Slice& slice, bool, bool) {
       for (Index s = slice.first_segment; s < slice.first_segment + slice.segments; ++s) {
         pack_panels(kernel, type, b.from(s * depth.length + slice.begin, range.begin), slice.length, range.size(),
                     data_.get() + offset_of({s, 1, slice.begin, slice.length}, range.begin), stride_, scratch);
@@ -89,13 +89,13 @@ void PackedWeights::pack_columns(Matrix b, Range range, Scratch& scratch) {
   }
 }
 
-Index PackedWeights::offset_of(Slice slice, Index column) const {
+Index PackedWeights::offset_of(const Slice& slice, Index column) const {
   const Engine& engine = this->engine();
   const Index k = slice.first_segment * align_up(depth.length, engine.depth_step) + slice.begin;
   return column / engine.panel_columns * stride_ + k * engine.panel_columns * engine.element_bytes;
 }
 
-Panels PackedWeights::panels(Slice slice, Index column) const {
+Panels PackedWeights::panels(const Slice& slice, Index column) const {
   const Engine& engine = this->engine();
   return {data_.get() + offset_of(slice, column), stride_, Index{engine.panel_columns} * engine.group * engine.element_bytes,
           safe_ ? safe_.get() + column / engine.panel_columns : nullptr};

@@ -8,7 +8,7 @@ namespace fastgemm {
 Index panel_stride(const Engine& engine, Index padded_depth);
 
 // Packs `depth` by `columns` of b, in any layout.
-void pack_panels(const Kernel& kernel, Type type, Matrix b, Index depth, Index columns, Byte* panels, Index stride, Scratch& scratch);
+void pack_panels(const Kernel& kernel, Type type, const Matrix& b, Index depth, Index columns, Byte* panels, Index stride, Scratch& scratch);
 
 // Marks the panels that may take the kernel's 16-bit trick.
 void check_panels(const Engine& engine, const Byte* panels, Index stride, Index padded_depth, Index columns, bool* safe);
@@ -19,10 +19,10 @@ void add_column_sums(const Engine& engine, const Panels& panels, Index padded_de
 class PackedWeights {
  public:
   // Filters always go in panels; other very narrow integer weights are kept as plain columns.
-  PackedWeights(const Kernel& kernel, Type type, Matrix b, Slice depth, Index columns, bool is_filter, Team team);
+  PackedWeights(const Kernel& kernel, Type type, const Matrix& b, Slice depth, Index columns, bool is_filter, Team team);
 
   bool has_panels() const { return stride_ != 0; }
-  Panels panels(Slice slice, Index column) const;
+  Panels panels(const Slice& slice, Index column) const;
   Matrix plain() const { return {data_.get(), 1, depth.elements()}; }
   // Over one span of the depth, as int8.
   const std::int32_t* column_sums(Index span) const { return column_sums_.data() + span * columns; }
@@ -37,8 +37,8 @@ class PackedWeights {
 
  private:
   const Engine& engine() const { return engine_for(kernel, type); }
-  Index offset_of(Slice slice, Index column) const;
-  void pack_columns(Matrix b, Range range, Scratch& scratch);
+  Index offset_of(const Slice& slice, Index column) const;
+  void pack_columns(const Matrix& b, Range range, Scratch& scratch);
 
   Index stride_ = 0;
   Buffer data_;

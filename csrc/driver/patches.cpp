@@ -65,7 +65,7 @@ void for_each_output_row(const Product& p, Range rows, Action action) {
   }
 }
 
-RowTable point_at_runs(const Product& p, Range rows, Slice slice, Index reach, Scratch& scratch) {
+RowTable point_at_runs(const Product& p, Range rows, const Slice& slice, Index reach, Scratch& scratch) {
   const TableBuilder table(rows.size(), slice.segments, scratch);
   const Range bytes{slice.begin * p.element_bytes(), (slice.begin + slice.length) * p.element_bytes()};
   const Byte* padding = nullptr;
@@ -100,7 +100,7 @@ void copy_runs(const Byte* from, Index from_step, Byte* to, Index to_step, Index
 
 constexpr Index kLongestGatheredRun = 32;
 
-RowTable gather_patches(const Product& p, Range rows, Slice slice, Index reach, Scratch& scratch) {
+RowTable gather_patches(const Product& p, Range rows, const Slice& slice, Index reach, Scratch& scratch) {
   const Index run_bytes = p.patches->layout.run_taps * p.patches->tap_bytes;
   const Range bytes{slice.begin * p.element_bytes(), (slice.begin + slice.length) * p.element_bytes()};
   const Index moved = run_bytes <= 16 ? 16 : kLongestGatheredRun;
@@ -126,12 +126,12 @@ RowTable gather_patches(const Product& p, Range rows, Slice slice, Index reach, 
 FilterLayout choose_filter_layout(const Engine& engine, Index height, Index width, Index channels, bool rows_are_runs) {
   const Index run_taps = rows_are_runs ? width : 1, runs = height * width / run_taps;
   const Index length = run_taps * channels, bytes = length * engine.element_bytes;
-  const bool wasteful = align_up(length, engine.depth_step) > length || bytes < 16;
+  const bool wasteful = 5 * align_up(length, engine.depth_step) > 6 * length || bytes < 16;
   const bool gathered = runs > 1 && bytes > 0 && bytes <= kLongestGatheredRun && wasteful;
   return {run_taps, gathered, gathered ? Slice{0, 1, 0, runs * length} : Slice{0, runs, 0, length}};
 }
 
-RowTable patch_rows(const Product& p, Range rows, Slice slice, Index reach, Scratch& scratch) {
+RowTable patch_rows(const Product& p, Range rows, const Slice& slice, Index reach, Scratch& scratch) {
   return (p.patches->layout.gathered ? gather_patches : point_at_runs)(p, rows, slice, reach, scratch);
 }
 

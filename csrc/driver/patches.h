@@ -35,6 +35,6 @@ struct Patches {
 // The byte that stands for real zero in the image.
 inline Byte padding_byte(const Product& p) { return static_cast<Byte>(p.plan->a_zero_point[0]); }
 
-RowTable patch_rows(const Product& p, Range rows, Slice slice, Index reach, Scratch& scratch);
+RowTable patch_rows(const Product& p, Range rows, const Slice& slice, Index reach, Scratch& scratch);
 
 }  // namespace fastgemm

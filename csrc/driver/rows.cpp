@@ -9,7 +9,7 @@ RowScales scales_from(const RowScales& s, Index i) {
   return {s.highest + i, s.lowest + i, s.scale + i, s.reciprocal + i, s.zero_point + i};
 }
 
-RowTable quantized_rows(const Task& task, Range rows, Slice slice) {
+RowTable quantized_rows(const Task& task, Range rows, const Slice& slice) {
   const Product& p = task.product;
   const Elementwise& ops = *p.kernel->elementwise;
   const Index stride = align_up(slice.length, p.kernel->vector_bytes);
@@ -41,7 +41,7 @@ RowTable quantized_rows(const Task& task, Range rows, Slice slice) {
 
 }  // namespace
 
-RowTable matrix_rows(const Kernel& kernel, Matrix matrix, Index element_bytes, Index total_rows, Range rows, Slice slice, Index reach, Scratch& scratch) {
+RowTable matrix_rows(const Kernel& kernel, const Matrix& matrix, Index element_bytes, Index total_rows, Range rows, const Slice& slice, Index reach, Scratch& scratch) {
   const TableBuilder table(rows.size(), 1, scratch);
   const Index bytes = slice.length * element_bytes, excess = reach - bytes;
   // A read past the end of a row is safe if it ends before the last row does, and if the gaps
@@ -62,7 +62,7 @@ RowTable matrix_rows(const Kernel& kernel, Matrix matrix, Index element_bytes, I
   return table.finish(slice.length);
 }
 
-RowTable fetch_rows(const Task& task, Range rows, Slice slice, Index reach) {
+RowTable fetch_rows(const Task& task, Range rows, const Slice& slice, Index reach) {
   const Product& p = task.product;
   if (p.quantizes_rows) return quantized_rows(task, rows, slice);
   if (p.patches != nullptr) return patch_rows(p, rows, slice, reach, task.scratch);
@@ -84,7 +84,7 @@ RowTable prepare_rows(const Engine& engine, const RowTable& source, Index rows, 
   return table.finish(source.segments * padded);
 }
 
-RowTable tile_rows(const Task& task, Range rows, Slice slice, std::int32_t* sums) {
+RowTable tile_rows(const Task& task, Range rows, const Slice& slice, std::int32_t* sums) {
   const Product& p = task.product;
   const Engine& engine = p.engine();
   const Byte flip = row_flip(p);

@@ -15,11 +15,12 @@ class TableBuilder {
   const Byte** segment(Index s) const { return pointers_ + s * pitch_; }
 
   void point_at(const Byte* first, Index stride) const {
-    for (Index i = 0; i < rows_; ++i) pointers_[i] = first + i * stride;
+    const Byte** pointers = pointers_;
+    for (Index i = 0, count = rows_; i < count; ++i, first += stride) pointers[i] = first;
   }
 
   RowTable finish(Index length) const {
-    for (Index s = 0; s < segments_; ++s) {
+    for (Index s = 0; rows_ < pitch_ && s < segments_; ++s) {
       for (Index i = rows_; i < pitch_; ++i) segment(s)[i] = segment(s)[rows_ - 1];
     }
     return {pointers_, pitch_, segments_, length};
@@ -32,11 +33,11 @@ class TableBuilder {
 
 // In what follows, `reach` is how many bytes from the start of each segment will be read.
 
-RowTable matrix_rows(const Kernel& kernel, Matrix matrix, Index element_bytes, Index total_rows, Range rows, Slice slice, Index reach, Scratch& scratch);
+RowTable matrix_rows(const Kernel& kernel, const Matrix& matrix, Index element_bytes, Index total_rows, Range rows, const Slice& slice, Index reach, Scratch& scratch);
 
 // The rows of the product's left operand. Quantized rows come as the engine's tiles want them,
 // and fetching their first slice sets their scales.
-RowTable fetch_rows(const Task& task, Range rows, Slice slice, Index reach);
+RowTable fetch_rows(const Task& task, Range rows, const Slice& slice, Index reach);
 
 // The flip that fetched rows still need before they suit the engine's tiles.
 inline Byte row_flip(const Product& p) {
@@ -47,6 +48,6 @@ inline Byte row_flip(const Product& p) {
 RowTable prepare_rows(const Engine& engine, const RowTable& source, Index rows, Byte flip, std::int32_t* sums, Scratch& scratch);
 
 // fetch_rows, then prepare_rows.
-RowTable tile_rows(const Task& task, Range rows, Slice slice, std::int32_t* sums);
+RowTable tile_rows(const Task& task, Range rows, const Slice& slice, std::int32_t* sums);
 
 }  // namespace fastgemm

@@ -58,7 +58,7 @@ constexpr Index kSpanDepth = 32768;
 
 // Calls action(piece, is_first, is_last) on pieces of at most `limit` elements, a multiple of 16.
 template <class Action>
-void for_each_slice(Slice whole, Index limit, Action action) {
+void for_each_slice(const Slice& whole, Index limit, Action action) {
   if (whole.elements() <= limit) return action(whole, true, true);
   const Range segments{whole.first_segment, whole.first_segment + whole.segments};
   const Range elements{whole.begin, whole.begin + whole.length};

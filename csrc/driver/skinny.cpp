@@ -12,80 +12,111 @@ class SkinnyLoops {
  public:
   SkinnyLoops(const Task& task, const Blocking& blocking)
       : task_(task), p_(task.product), engine_(p_.engine()), blocking_(blocking), few_rows_(blocking.few_rows),
-        // A sweep puts the few in the place of a tile's rows; dot products put the many there.
-        a_is_rows_(few_rows_ == (blocking.path == Path::kSweep)),
-        a_shift_(shift_to(a_is_rows_ && engine_.unsigned_rows, p_.a_type)),
-        b_shift_(shift_to(!a_is_rows_ && engine_.unsigned_rows, p_.b_type)),
         few_(few_rows_ ? p_.m : p_.n), many_(few_rows_ ? task.columns : task.rows),
-        b_columns_((p_.packed != nullptr ? p_.packed->plain() : p_.b).transposed()) {}
+        b_columns_((p_.packed != nullptr ? p_.packed->plain() : p_.b).transposed()) {
+    if (p_.is_real()) return;
+    const Type few_type = few_rows_ ? p_.a_type : p_.b_type, many_type = few_rows_ ? p_.b_type : p_.a_type;
+    const PerIndex<std::int32_t>& few_zero = few_rows_ ? p_.plan->a_zero_point : p_.plan->b_zero_point;
+    const auto few_shift = [&](bool many_unsigned) { return shift_to(many_unsigned != engine_.unsigned_rows, few_type); };
+    // Read the many as they are, unless flipping them spares their sums.
+    bool many_unsigned = p_.quantizes_rows ? engine_.unsigned_rows : many_type == Type::kUint8;
+    if (!p_.quantizes_rows && !few_zero.varies() && few_zero[0] + few_shift(!many_unsigned) == 0) many_unsigned = !many_unsigned;
+    few_shift_ = few_shift(many_unsigned);
+    many_shift_ = shift_to(many_unsigned, many_type);
+    few_reading_ = {few_shift_ != 0, many_unsigned != engine_.unsigned_rows};
+    many_reading_ = {many_shift_ != 0 && !p_.quantizes_rows, many_unsigned};
+    by_sign_ = blocking.path == Path::kSweep && few_rows_ && few_ == 1 && many_.size() >= 128 && !engine_.unsigned_rows &&
+               many_unsigned && !many_reading_.flip && few_zero[0] + few_shift_ != 0;
+    if (by_sign_) few_shift_ = -few_zero[0];
+  }
 
-  void run_span(Slice span, Output& output) const {
-    Terms terms(task_, a_shift_, b_shift_);
-    const bool sum_few = few_rows_ ? terms.need_row_sums() : terms.need_column_sums();
-    const bool sum_many = few_rows_ ? terms.need_column_sums() : terms.need_row_sums();
-    std::int32_t* few_sums = sum_few ? task_.scratch.take<std::int32_t>(few_) : nullptr;
-    const FewVectors few = copy_few(span, sum_many, few_sums);
-    const Index stride = (align_up(many_.size(), kMaxPanelColumns) + kMaxPanelColumns) * 4;
-    const Matrix sums{task_.scratch.take_zeros(few.count * stride), stride, 4};
-    if (blocking_.path == Path::kSweep) sweep(span, few, sums);
-    else dots(span, few, sums);
+  void run_span(const Slice& span, Output& output) const {
+    Terms terms(task_, few_rows_ ? few_shift_ : many_shift_, few_rows_ ? many_shift_ : few_shift_);
+    auto* few_sums = task_.scratch.take<std::int32_t>(few_);
+    const Index stride = (align_up(many_.size(), kMaxPanelColumns) + kMaxPanelColumns) * 4 | 64;
+    const Matrix sums{task_.scratch.take((few_ + 1) * stride), stride, 4};
+    if (by_sign_) {
+      *few_sums = sweep_by_sign(span, sums);
+    } else {
+      const FewVectors few = copy_few(span, few_rows_ ? terms.need_column_sums() : terms.need_row_sums(), few_sums);
+      if (blocking_.path == Path::kSweep) sweep(span, few, sums);
+      else dots(span, few, sums);
+    }
 
     const auto* many_sums = reinterpret_cast<const std::int32_t*>(sums.at(few_, 0));
     terms.set_columns(few_rows_ ? many_sums : few_sums, span.length);
     terms.set_rows(task_.rows, few_rows_ ? few_sums : many_sums);
-    const auto finish = [&](Range rows, Matrix block) {
-      terms.add_to(rows, task_.columns, block.data, block.row_stride);
-      output.take(rows, task_.columns, block.data, block.row_stride);
-    };
-    if (few_rows_) return finish(task_.rows, sums);
-    const Matrix block{task_.scratch.take(kMaxPanelColumns * kMaxVectorBytes), kMaxVectorBytes, 4};
-    for_each_piece(many_, kMaxPanelColumns, [&](Range rows) {
-      for (Index f = 0; f < few_; ++f) {
-        copy_matrix(*p_.kernel, 4, 1, rows.size(), sums.from(f, rows.begin - many_.begin), block.transposed().from(f, 0));
-      }
-      finish(rows, block);
-    });
+    if (few_rows_) {
+      terms.add_to(task_.rows, task_.columns, sums.data, stride);
+      return output.take(task_.rows, task_.columns, sums.data, stride);
+    }
+    for (Index f = 0; f < few_; ++f) terms.add_to_column(f, sums.at(f, 0));
+    output.take_columns(sums);
   }
 
  private:
-  FewVectors copy_few(Slice span, bool add_ones, std::int32_t* sums) const {
-    const Index element = p_.element_bytes(), stride = align_up(span.length * element, kMaxVectorBytes);
-    const Index count = few_ + (add_ones ? 1 : 0), length = span.length;
-    const Matrix copy{task_.scratch.take_zeros(count * stride), stride, element};
-    copy_matrix(*p_.kernel, element, few_, length, (few_rows_ ? p_.a : b_columns_).from(0, span.begin), copy);
-    if (add_ones) std::memset(copy.at(few_, 0), 1, length);
-    const bool flips = (few_rows_ ? a_shift_ : b_shift_) != 0;
-    const bool is_unsigned = engine_.unsigned_rows && blocking_.path == Path::kSweep;
-    for (Index f = 0; f < few_; ++f) {
-      Byte* values = copy.at(f, 0);
-      for (Index k = 0; flips && k < length; ++k) values[k] ^= 0x80;
-      if (sums == nullptr) continue;
-      const Byte lift = is_unsigned ? 0 : 128;
-      int total = 0;
-      for (Index k = 0; k < length; ++k) total += static_cast<Byte>(values[k] ^ lift);
-      sums[f] = total - static_cast<int>(lift * length);
+  FewVectors copy_few(const Slice& span, bool add_ones, std::int32_t* sums) const {
+    const Index element = p_.element_bytes(), bytes = span.length * element, padded = align_up(bytes, kMaxVectorBytes);
+    const Index count = few_ + (add_ones ? 1 : 0), stride = padded | 64;
+    const Matrix copy{task_.scratch.take(count * stride), stride, element};
+    for (Index f = 0; f < count && bytes < padded; ++f) std::memset(copy.at(f, 0) + padded - kMaxVectorBytes, 0, kMaxVectorBytes);
+    Matrix source = (few_rows_ ? p_.a : b_columns_).from(0, span.begin);
+    if (p_.is_real() || source.column_stride != 1) {
+      copy_matrix(*p_.kernel, element, few_, span.length, source, copy);
+      source = copy;
     }
+    for (Index f = 0; f < few_ && !p_.is_real(); ++f) sums[f] = engine_.copy_and_sum(source.at(f, 0), bytes, few_reading_, copy.at(f, 0));
+    if (add_ones) std::memset(copy.at(few_, 0), 1, bytes);
     return {copy.data, stride, count};
   }
 
-  void sweep(Slice span, const FewVectors& few, Matrix sums) const {
+  void sweep(const Slice& span, const FewVectors& few, const Matrix& sums) const {
     const Matrix many = (few_rows_ ? b_columns_ : p_.a).from(many_.begin, span.begin);
-    engine_.sweep({few, many.data, many.column_stride, span.length, many_.size(),
-                   flip_of(few_rows_ ? b_shift_ : a_shift_), sums.data, sums.row_stride});
+    engine_.sweep({few, many.data, many.column_stride, span.length, many_.size(), many_reading_, sums.data, sums.row_stride, nullptr});
     task_.worker.did(8 * span.length * many_.size());
   }
 
-  void dots(Slice span, const FewVectors& few, Matrix sums) const {
+  // One row less its zero point has nine bits, but its magnitudes have eight. Sweeping the positive
+  // and the negative ones apart needs no column sums, and skips the zeros. Returns the row's sum.
+  std::int32_t sweep_by_sign(const Slice& span, const Matrix& sums) const {
+    const Index room = span.length + kMaxVectorBytes, count = many_.size(), stride = p_.b.row_stride;
+    auto* magnitudes = task_.scratch.take_zeros(2 * room);
+    auto* offsets = task_.scratch.take_zeros<Index>(2 * room);
+    const int flip = p_.a_type == Type::kInt8 ? 0x80 : 0, shift = few_shift_ - flip;
+    const Matrix a = p_.a.from(0, span.begin);
+    Index positive = 0, negative = room;
+    std::int32_t total = 0;
+    for (Index k = 0, length = span.length; k < length; ++k) {
+      const int value = (*a.at(0, k) ^ flip) + shift;
+      const Index place = value < 0 ? negative : positive;
+      magnitudes[place] = static_cast<Byte>(std::abs(value));
+      offsets[place] = k * stride;
+      positive += value > 0 ? 1 : 0;
+      negative += value < 0 ? 1 : 0;
+      total += value;
+    }
+    const Byte* b = p_.b.at(span.begin, many_.begin);
+    engine_.sweep({{magnitudes, 0, 1}, b, stride, positive, count, many_reading_, sums.at(0, 0), 0, offsets});
+    engine_.sweep({{magnitudes + room, 0, 1}, b, stride, negative - room, count, many_reading_, sums.at(1, 0), 0, offsets + room});
+    auto* __restrict result = reinterpret_cast<std::int32_t*>(sums.at(0, 0));
+    const auto* below = reinterpret_cast<const std::int32_t*>(sums.at(1, 0));
+    for (Index j = 0; j < count; ++j) result[j] -= below[j];
+    task_.worker.did(8 * span.length * count);
+    return total;
+  }
+
+  void dots(const Slice& span, const FewVectors& few, const Matrix& sums) const {
+    std::memset(sums.data, 0, few.count * sums.row_stride);
     if (span.length == 0) return;
     const Index element = p_.element_bytes();
     for_each_piece(many_, blocking_.block_rows, [&](Range some) {
-      for_each_slice(span, blocking_.block_depth, [&](Slice slice, bool, bool) {
+      for_each_slice(span, blocking_.block_depth, [&](const Slice& slice, bool, bool) {
         const Scratch::Scope scope(task_.scratch);
         const Index reach = align_up(slice.length * element, p_.kernel->vector_bytes);
         const RowTable many = few_rows_ ? matrix_rows(*p_.kernel, b_columns_, element, p_.n, some, slice, reach, task_.scratch)
                                         : fetch_rows(task_, some, slice, reach);
         engine_.dots({{few.data + (slice.begin - span.begin) * element, few.stride, few.count}, many, some.size(),
-                      few_rows_ ? flip_of(b_shift_) : row_flip(p_), sums.at(0, some.begin - many_.begin), sums.row_stride});
+                      many_reading_, sums.at(0, some.begin - many_.begin), sums.row_stride});
       });
       task_.worker.did(8 * span.length * some.size());
     });
@@ -95,11 +126,13 @@ class SkinnyLoops {
   const Product& p_;
   const Engine& engine_;
   const Blocking& blocking_;
-  bool few_rows_, a_is_rows_;
-  int a_shift_, b_shift_;
+  bool few_rows_;
   Index few_;
   Range many_;
   Matrix b_columns_;
+  bool by_sign_ = false;
+  int few_shift_ = 0, many_shift_ = 0;
+  Reading few_reading_{}, many_reading_{};
 };
 
 }  // namespace
@@ -107,7 +140,7 @@ class SkinnyLoops {
 void run_skinny(const Task& task, const Blocking& blocking) {
   Output output(task);
   const SkinnyLoops loops(task, blocking);
-  output.for_each_span([&](Slice span) { loops.run_span(span, output); });
+  output.for_each_span([&](const Slice& span) { loops.run_span(span, output); });
 }
 
 }  // namespace fastgemm

@@ -85,9 +85,28 @@ Start Terms::at(Index row, Index column) const {
 
 // Tiles of no depth do just this.
 void Terms::add_to(Range rows, Range columns, Byte* sums, Index stride) const {
-  static constexpr const Byte* kNoRows[kMaxPanelColumns] = {};
   if (columns_ == nullptr) return;
-  task_.product.engine().multiply({{kNoRows, 0, 0, 0}, {}, rows.size(), columns.size(), at(rows.begin, columns.begin), sums, stride, true});
+  task_.product.engine().multiply({{}, {}, rows.size(), columns.size(), at(rows.begin, columns.begin), sums, stride, true});
+}
+
+void Terms::add_to_column(Index column, Byte* sums) const {
+  const Start start = at(task_.rows.begin, column);
+  if (start.columns == nullptr) return;
+  const Index count = task_.rows.size();
+  const auto add = [count](auto* __restrict target, auto term) {
+    for (Index i = 0; i < count; ++i) target[i] += term(i);
+  };
+  if (task_.product.is_real()) {
+    float bias = 0;
+    std::memcpy(&bias, start.columns, sizeof bias);
+    return add(reinterpret_cast<float*>(sums), [=](Index) { return bias; });
+  }
+  auto* integers = reinterpret_cast<std::int32_t*>(sums);
+  add(integers, [first = columns_[column]](Index) { return first; });
+  if (start.rows != nullptr) add(integers, [rows = start.rows](Index i) { return rows[i]; });
+  for (int p = 0; p < start.products; ++p) {
+    add(integers, [rows = start.row_factors[p], factor = *start.column_factors[p]](Index i) { return rows[i] * factor; });
+  }
 }
 
 }  // namespace fastgemm

@@ -23,8 +23,10 @@ class Terms {
 
   Start at(Index row, Index column) const;
 
-  // For sums that no tile made. Takes at most kMaxPanelColumns rows.
+  // For sums that no tile made.
   void add_to(Range rows, Range columns, Byte* sums, Index stride) const;
+  // For all the sums of one column, side by side.
+  void add_to_column(Index column, Byte* sums) const;
 
  private:
   const Task& task_;

@@ -7,9 +7,8 @@
 namespace fastgemm {
 namespace {
 
-// Sums wait for the output stage in a block of L1 of this many elements and at most this many rows.
-constexpr Index kBlockSums = 48 * kMaxPanelColumns;
-constexpr Index kBlockRows = 48;
+// Sums wait for the output stage in a block of L1 of this many elements.
+constexpr Index kBlockSums = 2 * kRowStep * kMaxPanelColumns;
 
 // A task's columns of one slice of b. Those from `split` on are in `rest`.
 struct Block {
@@ -24,7 +23,7 @@ class TileLoops {
       : task_(task), p_(task.product), engine_(p_.engine()), blocking_(blocking), output_(output),
         terms_(task, shift_to(engine_.unsigned_rows, p_.a_type), shift_to(false, p_.b_type)) {}
 
-  void run_span(Slice span, Index span_index) {
+  void run_span(const Slice& span, Index span_index) {
     Scratch& scratch = task_.scratch;
     if (terms_.need_row_sums()) row_sums_ = scratch.take_zeros<std::int32_t>(task_.rows.size() + kRowBundle);
     if (terms_.need_column_sums() && p_.packed == nullptr) column_sums_ = scratch.take_zeros<std::int32_t>(task_.columns.size());
@@ -35,8 +34,9 @@ class TileLoops {
       sums_ = {scratch.take(task_.rows.size() * stride), stride, 4};
     } else {
       block_ = scratch.take(kBlockSums * 4);
+      if (blocking_.fuses) fused_ = output_.fused_multiply();
     }
-    for_each_slice(span, blocking_.block_depth, [&](Slice slice, bool first, bool last) {
+    for_each_slice(span, blocking_.block_depth, [&](const Slice& slice, bool first, bool last) {
       const Scratch::Scope scope(scratch);
       const Block b = fetch_block(slice);
       if (last) {
@@ -48,7 +48,7 @@ class TileLoops {
   }
 
  private:
-  Block fetch_block(Slice slice) {
+  Block fetch_block(const Slice& slice) {
     const Range columns = task_.columns;
     if (p_.packed != nullptr) return {p_.packed->panels(slice, columns.begin), columns.end, {}};
     if (blocking_.packs_b) return {pack(slice, columns), columns.end, {}};
@@ -58,7 +58,7 @@ class TileLoops {
     return {in_place, columns.end - ragged, ragged > 0 ? pack(slice, {columns.end - ragged, columns.end}) : Panels{}};
   }
 
-  Panels pack(Slice slice, Range columns) {
+  Panels pack(const Slice& slice, Range columns) {
     Scratch& scratch = task_.scratch;
     const Index padded = align_up(slice.length, engine_.depth_step), stride = panel_stride(engine_, padded);
     const Index count = ceil_div(columns.size(), engine_.panel_columns);
@@ -71,37 +71,63 @@ class TileLoops {
     return panels;
   }
 
-  void run_rows(Range rows, Slice slice, const Block& b, bool first, bool last) {
+  void run_rows(Range rows, const Slice& slice, const Block& b, bool first, bool last) {
     const Scratch::Scope scope(task_.scratch);
-    RowTable a{nullptr, 0, 0, 0};
-    if (slice.elements() > 0) {
-      a = tile_rows(task_, rows, slice, row_sums_ != nullptr ? row_sums_ + (rows.begin - task_.rows.begin) : nullptr);
-    } else {
-      a.pointers = task_.scratch.take_zeros<const Byte*>(rows.size());
-    }
+    std::int32_t* row_sums = row_sums_ != nullptr ? row_sums_ + (rows.begin - task_.rows.begin) : nullptr;
+    const RowTable a = slice.elements() > 0 ? tile_rows(task_, rows, slice, row_sums) : RowTable{};
     if (last) terms_.set_rows(rows, row_sums_);
-    const Index width = kBlockSums / std::min(rows.size(), kBlockRows) & -kMaxPanelColumns;
-    const auto run_columns = [&](Range all, Panels panels) {
-      const Index panel_count = all.size() > width ? width / engine_.panel_columns : 0;
-      for_each_piece(all, width, [&](Range columns) {
-        for_each_piece(rows, kBlockRows, [&](Range some) {
-          run_block(some, columns, {a.pointers + (some.begin - rows.begin), a.pitch, a.segments, a.length}, panels, first, last);
-        });
-        task_.worker.did(rows.size() * columns.size() * (slice.elements() + 16));
-        panels.data += panel_count * panels.panel_stride;
-        if (panels.safe != nullptr) panels.safe += panel_count;
-      });
-    };
-    run_columns({task_.columns.begin, b.split}, b.first);
-    run_columns({b.split, task_.columns.end}, b.rest);
+    const Index work = slice.elements() + 16;
+    run_columns({rows, {task_.columns.begin, b.split}, a, b.first}, first, last, work);
+    if (b.split < task_.columns.end) run_columns({rows, {b.split, task_.columns.end}, a, b.rest}, first, last, work);
   }
 
-  void run_block(Range rows, Range columns, const RowTable& a, const Panels& b, bool first, bool last) {
-    const Matrix sums = block_ != nullptr ? Matrix{block_, align_up(columns.size() * 4, 64), 4}
-                                          : sums_.from(rows.begin - task_.rows.begin, columns.begin - task_.columns.begin);
-    const Start start = last ? terms_.at(rows.begin, columns.begin) : Start{};
-    engine_.multiply({a, b, rows.size(), columns.size(), start, sums.data, sums.row_stride, !first});
-    if (last && !output_.holds_sums()) output_.take(rows, columns, sums.data, sums.row_stride);
+  // Part of the result, with operands that start at its corner.
+  struct Region {
+    Range rows, columns;
+    RowTable a;
+    Panels b;
+  };
+
+  Region part_of(const Region& whole, Range rows, Range columns) const {
+    Region part{rows, columns, whole.a, whole.b};
+    const Index panels = (columns.begin - whole.columns.begin) >> __builtin_ctz(engine_.panel_columns);
+    part.a.pointers += rows.begin - whole.rows.begin;
+    part.b.data += panels * part.b.panel_stride;
+    if (part.b.safe != nullptr) part.b.safe += panels;
+    return part;
+  }
+
+  void run_columns(const Region& region, bool first, bool last, Index work_per_sum) {
+    const Index height = std::min(region.rows.size(), blocking_.stage_rows);
+    const Index width = std::max(kBlockSums / height & -kMaxPanelColumns, kMaxPanelColumns);
+    for_each_piece(region.columns, width, [&](Range columns) {
+      for_each_piece(region.rows, height, [&](Range rows) {
+        if (fused_ != nullptr) run_fused(part_of(region, rows, columns));
+        else run_block(part_of(region, rows, columns), first, last);
+      });
+      task_.worker.did(region.rows.size() * columns.size() * work_per_sum);
+    });
+  }
+
+  void run_block(const Region& r, bool first, bool last) {
+    const Matrix sums = block_ != nullptr ? Matrix{block_, align_up(r.columns.size() * 4, p_.kernel->vector_bytes), 4}
+                                          : sums_.from(r.rows.begin - task_.rows.begin, r.columns.begin - task_.columns.begin);
+    const Start start = last ? terms_.at(r.rows.begin, r.columns.begin) : Start{};
+    engine_.multiply({r.a, r.b, r.rows.size(), r.columns.size(), start, sums.data, sums.row_stride, !first});
+    if (last && !output_.holds_sums()) output_.take(r.rows, r.columns, sums.data, sums.row_stride);
+  }
+
+  // Whole tiles finish in their registers; the edges go the usual way.
+  void run_fused(const Region& r) {
+    const Range rows{r.rows.begin, r.rows.end - r.rows.size() % engine_.tile_rows};
+    const Range columns{r.columns.begin, r.columns.end - (r.columns.size() & (engine_.panel_columns - 1))};
+    const bool* safe = r.b.safe;
+    const bool unsafe = safe != nullptr && std::memchr(safe, 0, columns.size() / engine_.panel_columns) != nullptr;
+    if (rows.size() == 0 || columns.size() == 0 || unsafe) return run_block(r, true, true);
+    fused_({r.a, r.b, rows.size(), columns.size(), terms_.at(rows.begin, columns.begin), nullptr, 0, false},
+           output_.stage_job(rows, columns, {}, p_.out.from(rows.begin, columns.begin)));
+    if (rows.end < r.rows.end) run_block(part_of(r, {rows.end, r.rows.end}, columns), true, true);
+    if (columns.end < r.columns.end) run_block(part_of(r, r.rows, {columns.end, r.columns.end}), true, true);
   }
 
   const Task& task_;
@@ -112,6 +138,7 @@ class TileLoops {
   Terms terms_;
   std::int32_t* row_sums_ = nullptr;
   std::int32_t* column_sums_ = nullptr;
+  FusedMultiply fused_ = nullptr;
   Byte* block_ = nullptr;  // where sums go if one slice finishes them
   Matrix sums_;            // and otherwise, for the whole task
 };
@@ -121,7 +148,7 @@ class TileLoops {
 void run_tiles(const Task& task, const Blocking& blocking) {
   Output output(task);
   Index index = 0;
-  output.for_each_span([&](Slice span) { TileLoops(task, blocking, output).run_span(span, index++); });
+  output.for_each_span([&](const Slice& span) { TileLoops(task, blocking, output).run_span(span, index++); });
 }
 
 }  // namespace fastgemm

@@ -9,8 +9,10 @@ namespace fastgemm {
 namespace {
 
 template <class Dot>
-void interleave_line(const Byte* const* __restrict rows, Index count, Byte flip, Byte* line) {
+void interleave_line(const Byte* const* shared_rows, Index count, Byte flip, Byte* line) {
   constexpr int kGroup = Dot::kGroup;
+  static_assert(kGroup == 4);
+  const Byte* const rows[] = {shared_rows[0], shared_rows[1], shared_rows[2], shared_rows[3]};
   const Index bytes = count * Dot::kElement;
   const auto flips = splat<Bytes>(flip);
   const auto step = [&](Index at, auto read) __attribute__((always_inline)) {
@@ -18,8 +20,7 @@ void interleave_line(const Byte* const* __restrict rows, Index count, Byte flip,
     FASTGEMM_UNROLL
     for (int g = 0; g < kGroup; ++g) v[g] = read(rows[g] + at);
     interleave<kGroup>(v);
-    FASTGEMM_UNROLL
-    for (int g = 0; g < kGroup; ++g) store(line + at * kGroup + g * kVectorBytes, v[g]);
+    store_four(line + at * kGroup, v);
   };
   Index at = 0;
   if (flip != 0) {
@@ -29,83 +30,127 @@ void interleave_line(const Byte* const* __restrict rows, Index count, Byte flip,
   if (at < bytes) step(at, [&](const Byte* p) { return load_first(p, bytes - at) ^ flips; });
 }
 
-constexpr int kDepthwisePixels = 4;
-
-// One vector of channels for kDepthwisePixels pixels. A Stride other than 0 promises three adjacent
-// taps, so that the pixels share their loads. A Border may lack pixels or reach into the padding,
-// and a Tail lacks channels.
-template <class Dot, int Stride, bool Border, bool Tail>
-FASTGEMM_INLINE void depthwise_patch(const DepthwiseJob& job, Index pixel, Index channel) {
+// Works on one vector of channels for a few neighbouring pixels at a time.
+// A Stride other than 0 promises three adjacent taps, so that the pixels share their loads.
+// Lines is the number of lines, or 0 for any; if it is known, the weights stay in registers.
+template <class Dot, int Stride, int Lines>
+struct Depthwise {
   using Sum = typename Dot::Sum;
-  constexpr int kUnit = Dot::kGroup * Dot::kElement, kPixels = kDepthwisePixels;
-  const Index channels = job.channels - channel, pitch = job.channels * kUnit;
-  const Index x = job.first_x + pixel * job.stride;
-  Sum sums[kPixels][Dot::kSums];
-  FASTGEMM_UNROLL
-  for (int i = 0; i < kPixels * Dot::kSums; ++i) {
-    sums[i / Dot::kSums][i % Dot::kSums] = load<Sum>(static_cast<const std::int32_t*>(job.start) + channel + i % Dot::kSums * kLanes);
+  static constexpr int kUnit = Dot::kGroup * Dot::kElement, kChannels = kVectorBytes / kUnit;
+  static constexpr int kPixels = Dot::kSums == 1 ? 4 : 2, kSums = Dot::kSums;
+  static constexpr bool kFlips = kUnit == 1;
+
+  static FASTGEMM_INLINE void add_three(Sum* sums, const Bytes* inputs, const Bytes* weights) {
+    if constexpr (kFlips) {
+      Dot::add_two(sums, inputs, weights);
+    } else {
+      Dot::add(sums, inputs[0], weights[0]);
+      Dot::add(sums, inputs[1], weights[1]);
+    }
+    Dot::add(sums, inputs[2], weights[2]);
   }
-  const Byte* weights = job.weights + channel * kUnit;
-  for (Index line = 0; line < job.line_count; ++line) {
-    const Byte* origin = job.lines[line] + x * pitch + channel * kUnit;
-    const auto input = [&](Index offset) __attribute__((always_inline)) {
-      if (Border && static_cast<std::size_t>(x + offset) >= static_cast<std::size_t>(job.width)) {
-        return splat<Bytes>(job.fill);
-      }
-      return Tail ? load_first(origin + offset * pitch, channels * kUnit) : load(origin + offset * pitch);
+
+  // What stays the same along one vector of channels.
+  struct Column {
+    Index offset;    // into each line
+    Index channels;  // that remain from here
+    const Byte* weights;
+    Bytes held[3 * Lines + 1];
+    const Byte* lines[Lines + 1];
+    Sum start[kSums];
+  };
+
+  // A Border may lack pixels or reach into the padding, and a Tail lacks channels.
+  template <bool Border, bool Tail>
+  static FASTGEMM_INLINE void run_patch(const DepthwiseJob& job, const Column& column, Index x, Index pixels, Byte* target) {
+    const Index pitch = job.channels * kUnit;
+    Sum sums[kPixels][kSums];
+    FASTGEMM_UNROLL
+    for (int i = 0; i < kPixels * kSums; ++i) sums[i / kSums][i % kSums] = column.start[i % kSums];
+    const auto input = [&](const Byte* line, Index at) __attribute__((always_inline)) {
+      if (Border && static_cast<std::size_t>(at) >= static_cast<std::size_t>(job.width)) return splat<Bytes>(job.fill);
+      const Bytes v = Tail ? load_first(line + at * pitch, column.channels * kUnit) : load(line + at * pitch);
+      return kFlips ? v ^ job.flip : v;
     };
-    if constexpr (Stride != 0) {
+    const auto add_adjacent = [&](const Byte* line, const Bytes* weights) __attribute__((always_inline)) {
       Bytes inputs[(kPixels - 1) * Stride + 3];
       FASTGEMM_UNROLL
-      for (int i = 0; i < (kPixels - 1) * Stride + 3; ++i) inputs[i] = input(i);
+      for (int i = 0; i < (kPixels - 1) * Stride + 3; ++i) {
+        inputs[i] = input(line, x + i);
+        if (kVectorBytes > 16) keep_in_register(inputs[i]);
+      }
       FASTGEMM_UNROLL
-      for (int tap = 0; tap < 3; ++tap, weights += job.weights_stride) {
-        FASTGEMM_UNROLL
-        for (int p = 0; p < kPixels; ++p) Dot::add(sums[p], inputs[p * Stride + tap], load(weights));
-      }
-    } else {
-      for (Index tap = 0; tap < job.taps; ++tap, weights += job.weights_stride) {
-        FASTGEMM_UNROLL
-        for (int p = 0; p < kPixels; ++p) Dot::add(sums[p], input(p * job.stride + tap * job.dilation), load(weights));
-      }
-    }
-  }
-  FASTGEMM_UNROLL
-  for (int p = 0; p < kPixels; ++p) {
-    if (Border && pixel + p >= job.pixels) break;
+      for (int p = 0; p < kPixels; ++p) add_three(sums[p], inputs + p * Stride, weights);
+    };
     FASTGEMM_UNROLL
-    for (int s = 0; s < Dot::kSums; ++s) {
-      Byte* target = job.sums + (pixel + p) * job.sums_stride + (channel + s * kLanes) * 4;
-      if (!Tail) store(target, sums[p][s]);
-      else if (channels > s * kLanes) store_first(target, Bytes(sums[p][s]), at_most<Index>(channels - s * kLanes, kLanes) * 4);
+    for (int i = 0; i < Lines; ++i) add_adjacent(column.lines[i], column.held + 3 * i);
+    const Byte* weights = column.weights;
+    for (Index i = 0; Lines == 0 && i < job.line_count; ++i) {
+      for (Index tap = 0; tap < job.taps; ++tap, weights += kVectorBytes) {
+        FASTGEMM_UNROLL
+        for (int p = 0; p < kPixels; ++p) {
+          Dot::add(sums[p], input(job.lines[i] + column.offset, x + p * job.stride + tap * job.dilation), load(weights));
+        }
+      }
+    }
+    FASTGEMM_UNROLL
+    for (int p = 0; p < kPixels; ++p, target += job.sums_stride) {
+      if (Border && p >= pixels) break;
+      FASTGEMM_UNROLL
+      for (int s = 0; s < kSums; ++s) {
+        const Index left = column.channels - s * kLanes;
+        if (!Tail) store(target + s * kVectorBytes, sums[p][s]);
+        else if (left > 0) store_first(target + s * kVectorBytes, Bytes(sums[p][s]), at_most<Index>(left, kLanes) * 4);
+      }
     }
   }
-}
 
-template <class Dot, int Stride, bool Border>
-FASTGEMM_INLINE void depthwise_pixels(const DepthwiseJob& job, Index pixel) {
-  constexpr int kChannels = Dot::kSums * kLanes;
-  Index channel = 0;
-  for (; channel + kChannels <= job.channels; channel += kChannels) depthwise_patch<Dot, Stride, Border, false>(job, pixel, channel);
-  if (channel < job.channels) depthwise_patch<Dot, Stride, Border, true>(job, pixel, channel);
-}
-
-template <class Dot, int Stride>
-__attribute__((noinline)) void depthwise_run(const DepthwiseJob& __restrict job) {
-  const Index reach = (kDepthwisePixels - 1) * job.stride + (job.taps - 1) * job.dilation;
-  for (Index pixel = 0; pixel < job.pixels; pixel += kDepthwisePixels) {
-    const Index x = job.first_x + pixel * job.stride;
-    if (x >= 0 && x + reach < job.width && pixel + kDepthwisePixels <= job.pixels) depthwise_pixels<Dot, Stride, false>(job, pixel);
-    else depthwise_pixels<Dot, Stride, true>(job, pixel);
+  // Patches that start in `inner` are no Border.
+  template <bool Tail>
+  static FASTGEMM_INLINE void run_column(const DepthwiseJob& job, Index channel, Index inner_begin, Index inner_end) {
+    Column column;
+    column.offset = channel * kUnit;
+    column.channels = job.channels - channel;
+    column.weights = job.weights + column.offset * job.line_count * job.taps;
+    FASTGEMM_UNROLL
+    for (int i = 0; i < 3 * Lines; ++i) column.held[i] = load(column.weights + i * kVectorBytes);
+    FASTGEMM_UNROLL
+    for (int i = 0; i < Lines; ++i) column.lines[i] = job.lines[i] + column.offset;
+    FASTGEMM_UNROLL
+    for (int s = 0; s < kSums; ++s) column.start[s] = load<Sum>(static_cast<const std::int32_t*>(job.start) + channel + s * kLanes);
+    const Index step = kPixels * (Stride != 0 ? Stride : job.stride);
+    Index x = job.first_x;
+    Byte* target = job.sums + channel * 4;
+    for (Index pixel = 0; pixel < job.pixels; pixel += kPixels, x += step, target += kPixels * job.sums_stride) {
+      if (pixel >= inner_begin) {
+        for (; pixel < inner_end; pixel += kPixels, x += step, target += kPixels * job.sums_stride) {
+          run_patch<false, Tail>(job, column, x, kPixels, target);
+        }
+        if (pixel >= job.pixels) break;
+      }
+      run_patch<true, Tail>(job, column, x, job.pixels - pixel, target);
+    }
   }
-}
+
+  static __attribute__((noinline)) void run(const DepthwiseJob& shared) {
+    const DepthwiseJob job = shared;  // a local that the stores cannot alias
+    const Index stride = Stride != 0 ? Stride : job.stride;
+    const Index room = job.width - job.first_x - (job.taps - 1) * job.dilation;
+    const Index inner_begin = (stride - 1 - job.first_x) / stride;
+    const Index inner_end = at_most((room + stride - 1) / stride, job.pixels) - (kPixels - 1);
+    Index channel = 0;
+    for (; channel + kChannels <= job.channels; channel += kChannels) run_column<false>(job, channel, inner_begin, inner_end);
+    if (channel < job.channels) run_column<true>(job, channel, inner_begin, inner_end);
+  }
+};
 
 template <class Dot>
 void depthwise(const DepthwiseJob& job) {
-  const bool adjacent = job.taps == 3 && job.dilation == 1;
-  if (adjacent && job.stride == 1) return depthwise_run<Dot, 1>(job);
-  if (adjacent && job.stride == 2) return depthwise_run<Dot, 2>(job);
-  depthwise_run<Dot, 0>(job);
+  constexpr int kLines = (3 + Dot::kGroup - 1) / Dot::kGroup;
+  const bool is_3x3 = job.taps == 3 && job.dilation == 1 && job.line_count == kLines;
+  if (is_3x3 && job.stride == 1) return Depthwise<Dot, 1, kLines>::run(job);
+  if (is_3x3 && job.stride == 2) return Depthwise<Dot, 2, kLines>::run(job);
+  Depthwise<Dot, 0, 0>::run(job);
 }
 
 }  // namespace

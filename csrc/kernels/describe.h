@@ -2,11 +2,13 @@
 #pragma once
 
 #include "kernels/depthwise.h"
+#include "kernels/dots.h"
+#include "kernels/fused.h"
 #include "kernels/pack_weights.h"
 #include "kernels/quantize.h"
 #include "kernels/registry.h"
-#include "kernels/skinny.h"
 #include "kernels/stages.h"
+#include "kernels/sweep.h"
 #include "kernels/tile.h"
 
 namespace fastgemm {
@@ -15,9 +17,10 @@ namespace {
 struct Tuning {
   int block_depth;
   int macs_per_cycle;
+  int sweep_rows;
 };
 
-template <class Loop, class Dot, class SafeLoop = void>
+template <class Loop, class Dot, class SafeLoop = Loop, class DepthwiseDot = Dot>
 constexpr Engine describe_engine(Tuning tuning) {
   Engine engine{};
   engine.element_bytes = Loop::kElement;
@@ -29,16 +32,21 @@ constexpr Engine describe_engine(Tuning tuning) {
   engine.macs_per_cycle = tuning.macs_per_cycle;
   engine.unsigned_rows = Dot::kUnsignedRows;
   engine.packed_row_bytes = Loop::Rows::kPackedBytes;
-  engine.depthwise_group = Dot::kGroup;
+  engine.sweep_rows = tuning.sweep_rows;
+  engine.depthwise_group = DepthwiseDot::kGroup;
   engine.multiply = multiply<Loop, SafeLoop>;
   engine.pack_row_major = WeightPacker<Loop>::row_major;
   engine.pack_column_major = WeightPacker<Loop>::column_major;
-  if constexpr (Loop::kElement == 1) engine.pack_rows = pack_rows<Loop, Dot>;
-  if constexpr (!__is_same(SafeLoop, void)) engine.is_safe = SafeLoop::is_safe;
-  engine.sweep = sweep<Dot>;
-  engine.dots = dots<Dot>;
-  engine.depthwise = depthwise<Dot>;
-  engine.interleave = interleave_line<Dot>;
+  if constexpr (Loop::kElement == 1) {
+    engine.choose_fused = choose_fused<SafeLoop>;
+    engine.pack_rows = pack_rows<Loop, Dot>;
+    engine.copy_and_sum = copy_and_sum<Dot>;
+  }
+  if constexpr (!__is_same(SafeLoop, Loop)) engine.is_safe = SafeLoop::is_safe;
+  engine.sweep = run_for_reading<Sweep, Dot, SweepJob>;
+  engine.dots = run_for_reading<Dots, Dot, DotsJob>;
+  engine.depthwise = depthwise<DepthwiseDot>;
+  if constexpr (DepthwiseDot::kGroup > 1) engine.interleave = interleave_line<Dot>;
   engine.transpose = transpose<Loop::kElement>;
   return engine;
 }

@@ -4,9 +4,10 @@
 //   kElement       bytes per element
 //   kGroup         adjacent products that go into one lane
 //   kSums          Sum vectors that one vector of elements feeds
-//   kUnsignedRows  whether `a` is uint8; `b` is always int8
-//   add(sums, a, b)
-//   add_anywhere(sum, a, b)   only if kSums > 1
+//   kUnsignedRows  whether it multiplies uint8 by int8, rather than like by like
+//   add(sums, a, b)            b is int8
+//   add_unsigned(sums, a, b)   b is uint8; only without kUnsignedRows
+//   add_lane<Lane, Unsigned>(sum, a, b)   one lane of `a` serves for all; only with kHasLanes
 #pragma once
 
 #include "kernels/vec/types.h"
@@ -18,24 +19,32 @@ template <int Group, bool UnsignedRows>
 struct IntegerDot {
   using Sum = Ints;
   static constexpr int kElement = 1, kGroup = Group, kSums = 4 / Group;
-  static constexpr bool kUnsignedRows = UnsignedRows;
+  static constexpr bool kUnsignedRows = UnsignedRows, kHasLanes = false;
 };
 
 struct RealDot {
   using Sum = Floats;
   static constexpr int kElement = 4, kGroup = 1, kSums = 1;
-  static constexpr bool kUnsignedRows = false;
+  static constexpr bool kUnsignedRows = false, kHasLanes = false;
 
   static FASTGEMM_INLINE void add(Sum* sums, Bytes a, Bytes b) {
     *sums = multiply_add(*sums, Floats(a), Floats(b));
   }
 };
 
+// For a b of either sign, with the kind of `a` that suits it.
+template <class Dot, bool UnsignedB>
+FASTGEMM_INLINE void add_either(typename Dot::Sum* sums, Bytes a, Bytes b) {
+  if constexpr (!UnsignedB) Dot::add(sums, a, b);
+  else if constexpr (Dot::kUnsignedRows) Dot::add(sums, b, a);
+  else Dot::add_unsigned(sums, a, b);
+}
+
 // For sums that will be folded, where it does not matter which lane takes a product.
-template <class Dot>
+template <class Dot, bool UnsignedB = false>
 FASTGEMM_INLINE void add_anywhere(typename Dot::Sum& sum, Bytes a, Bytes b) {
-  if constexpr (Dot::kSums == 1) Dot::add(&sum, a, b);
-  else Dot::add_anywhere(sum, a, b);
+  if constexpr (Dot::kSums == 1) add_either<Dot, UnsignedB>(&sum, a, b);
+  else Dot::template add_anywhere<UnsignedB>(sum, a, b);
 }
 
 // One group of elements, repeated for every column.
@@ -49,6 +58,18 @@ FASTGEMM_INLINE Bytes repeat_group(const Byte* group) {
 template <int Element>
 FASTGEMM_INLINE Bytes flipped(Bytes x, Bytes flips) {
   return Element == 1 ? x ^ flips : x;
+}
+
+// Calls Kernel::run<Dot, Unsigned, Flip>(job) for the way that the job reads its large operand.
+template <class Kernel, class Dot, class Job>
+void run_for_reading(const Job& job) {
+  if constexpr (Dot::kElement == 1) {
+    if (job.reading.is_unsigned) {
+      return job.reading.flip ? Kernel::template run<Dot, true, true>(job) : Kernel::template run<Dot, true, false>(job);
+    }
+    if (job.reading.flip) return Kernel::template run<Dot, false, true>(job);
+  }
+  Kernel::template run<Dot, false, false>(job);
 }
 
 }  // namespace

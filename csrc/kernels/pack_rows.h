@@ -10,7 +10,6 @@ namespace {
 // A layout stores one vector from each row of a bundle, `at` elements into the rows.
 struct PlainRows {
   static constexpr int kPackedBytes = 0;
-  static constexpr bool kPaired = false;
 
   static FASTGEMM_INLINE void store_bundle(Byte* bundle, Index stride, Index at, const Bytes* v) {
     FASTGEMM_UNROLL
@@ -19,7 +18,8 @@ struct PlainRows {
 };
 
 template <class Loop, class Dot, bool Store, bool Sum>
-void pack_rows_as(const PackRowsJob& __restrict job) {
+void pack_rows_as(const PackRowsJob& shared) {
+  const PackRowsJob job = shared;  // a local that the stores cannot alias
   const RowTable& source = job.source;
   const Index padded = (source.length + Loop::kDepthStep - 1) / Loop::kDepthStep * Loop::kDepthStep;
   const Index last = (source.length - 1) / kVectorBytes * kVectorBytes;

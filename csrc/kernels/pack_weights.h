@@ -35,6 +35,11 @@ struct WeightPacker {
           else v[g] = flipped<kElement>(load_first(from, bytes), flips & first_bytes_mask(bytes));
         }
         interleave<kGroup>(v);
+        if constexpr (kGroup >= 4 && kPerVector == kPanel) {
+          FASTGEMM_UNROLL
+          for (int g = 0; g < kGroup; g += 4) store_four(target + g * kVectorBytes, v + g);
+          continue;
+        }
         FASTGEMM_UNROLL
         for (int g = 0; g < kGroup; ++g) {
           const int column = first + g * kPerVector / kGroup;
@@ -46,7 +51,8 @@ struct WeightPacker {
   }
 
   // Goes across the source, because walking down its columns defeats the prefetcher.
-  static void row_major(const PackWeightsJob& __restrict job) {
+  static void row_major(const PackWeightsJob& shared) {
+    const PackWeightsJob job = shared;  // a local that the stores cannot alias
     for (Index k = 0; k < job.depth; k += kPatchRows) {
       const Byte* source = job.source + k * job.stride;
       Byte* target = job.panels + k / kGroup * kGroupBytes;

@@ -6,17 +6,17 @@
 namespace fastgemm {
 namespace {
 
-struct PlainDot : IntegerDot<4, false> {
-  // A product of two int8 fits 16 bits, the widest multiply that every vector unit has.
+struct PlainDot : IntegerDot<4, true> {
+  // A product of uint8 and int8 fits 16 bits, the widest multiply that every vector unit has.
   static FASTGEMM_INLINE void add(Ints* sums, Bytes a, Bytes b) {
     const auto x = Shorts(a), y = Shorts(b);
-    const auto even = Ints((x << 8 >> 8) * (y << 8 >> 8)), odd = Ints((x >> 8) * (y >> 8));
+    const auto even = Ints((x & 0xFF) * (y << 8 >> 8)), odd = Ints((x >> 8 & 0xFF) * (y >> 8));
     *sums += (even << 16 >> 16) + (even >> 16) + (odd << 16 >> 16) + (odd >> 16);
   }
 };
 
-constexpr Engine kInteger = describe_engine<BroadcastLoop<PlainDot, 3, 2>, PlainDot>({1024, 4});
-constexpr Engine kReal = describe_engine<BroadcastLoop<RealDot, 4, 2>, RealDot>({512, 4});
+constexpr Engine kInteger = describe_engine<BroadcastLoop<PlainDot, 3, 2>, PlainDot>({1024, 4, 4});
+constexpr Engine kReal = describe_engine<BroadcastLoop<RealDot, 4, 2>, RealDot>({512, 4, 4});
 constexpr Elementwise kElementwise = describe_elementwise();
 
 }  // namespace

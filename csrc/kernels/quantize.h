@@ -17,20 +17,16 @@ inline bool quantize(const QuantizeJob& shared) {
   const auto flips = splat<Bytes>(Byte(lift));
   Ints largest{};
   const auto step = [&](Index at, Index count) __attribute__((always_inline)) {
-    Ints v[4] = {}, zero_points[4] = {};
+    Ints v[4] = {};
     FASTGEMM_UNROLL
     for (int i = 0; i < 4; ++i) {
       if (i * kLanes >= count) break;
       const Index first = at + i * kLanes, left = count - i * kLanes;
       const auto x = Floats(left >= kLanes ? load(job.x + first * 4) : load_first(job.x + first * 4, left * 4));
       largest = at_least(largest, Ints(x) & kMagnitudeBits);
-      v[i] = round_to_int(x / load_strip<Floats>(job.scale, first));
-      zero_points[i] = load_strip<Ints>(job.zero_point, first) + lift;
+      v[i] = round_to_int(x / load_strip<Floats>(job.scale, first), load_strip<Ints>(job.zero_point, first) + lift);
     }
-    const auto half = [&](int i) {
-      return add_without_wrapping(narrow(v[i], v[i + 1]), narrow(zero_points[i], zero_points[i + 1]));
-    };
-    const Bytes q = gather_dealt<4>(at_least(at_most(narrow_unsigned(half(0), half(2)), high), low) ^ flips);
+    const Bytes q = gather_dealt<4>(at_least(at_most(to_bytes<true>(v), high), low) ^ flips);
     store_vectors<1>(job.out + at, &q, count);
   };
   Index at = 0;
@@ -43,7 +39,7 @@ inline bool quantize(const QuantizeJob& shared) {
 
 // As integers, positive floats sort by signed value and negative ones by unsigned value,
 // with infinity and NaN last in both.
-inline void widen_ranges(const RowTable& __restrict table, Index rows, const RowScales& __restrict scales) {
+inline void widen_ranges(RowTable table, Index rows, RowScales scales) {
   const Index bytes = table.length * 4, last = (bytes - 1) / kVectorBytes * kVectorBytes;
   const Bytes last_mask = first_bytes_mask(bytes - last);
   const auto larger = [](auto x, auto y) { return at_least(x, y); };
@@ -68,7 +64,7 @@ inline void widen_ranges(const RowTable& __restrict table, Index rows, const Row
   }
 }
 
-inline void choose_scales(Index rows, const RowScales& scales) {
+inline void choose_scales(Index rows, RowScales scales) {
   for (Index row = 0; row < rows; row += kLanes) {
     const Ints above = load<Ints>(scales.highest + row), lowest = load<Ints>(scales.lowest + row);
     const Ints below = lowest & (lowest >> 31) & kMagnitudeBits;
@@ -77,7 +73,7 @@ inline void choose_scales(Index rows, const RowScales& scales) {
     // Halving is exact, and keeps the widest ranges from overflowing.
     Floats scale = Ints(range) < kInfinityBits ? range / 255.0F : (Floats(above) * 0.5F + Floats(below) * 0.5F) / 127.5F;
     scale = (finite & (Ints(range) != 0)) != 0 ? at_least(scale, splat<Floats>(0x1p-126F)) : splat<Floats>(1.0F);
-    store(scales.zero_point + row, round_to_int(Floats(below & finite) / scale));
+    store(scales.zero_point + row, round_to_int(Floats(below & finite) / scale, Ints{}));
     store(scales.reciprocal + row, 1.0F / scale);
     store(scales.scale + row, finite != 0 ? scale : splat<Floats>(__builtin_nanf("")));
   }
@@ -85,7 +81,7 @@ inline void choose_scales(Index rows, const RowScales& scales) {
 
 // The last vector of bytes in each row takes LastVectors vectors of floats.
 template <bool Unsigned, int LastVectors = 4>
-void quantize_rows_to(const RowTable& __restrict table, Index rows, const RowScales& __restrict scales, Byte* out, Index stride) {
+void quantize_rows_to(RowTable table, Index rows, RowScales scales, Byte* out, Index stride) {
   const Index last = (table.length - 1) / kVectorBytes * kVectorBytes;
   if constexpr (LastVectors > 1) {
     if (table.length - last <= (LastVectors - 1) * kLanes) {
@@ -95,19 +91,21 @@ void quantize_rows_to(const RowTable& __restrict table, Index rows, const RowSca
   for (Index row = 0; row < rows; ++row, out += stride) {
     const Byte* x = table.pointers[row];
     const auto reciprocal = splat<Floats>(scales.reciprocal[row]);
-    const auto zero_point = splat<Shorts>(static_cast<std::int16_t>(scales.zero_point[row] - (Unsigned ? 0 : 128)));
+    const auto zero_point = splat<Ints>(scales.zero_point[row] - (Unsigned ? 0 : 128));
+    // A finite row stays within a few hundred, so its rounding needs no guard.
+    const auto rounded = [&](Floats values) { return Ints(values * reciprocal + 0x1.8p23F) - (Ints(splat<Floats>(0x1.8p23F)) - zero_point); };
     const auto step = [&](Index at, int vectors) __attribute__((always_inline)) {
       Ints v[4];
       FASTGEMM_UNROLL
-      for (int i = 0; i < 4; ++i) v[i] = i < vectors ? round_to_int(load<Floats>(x + (at + i * kLanes) * 4) * reciprocal) : v[i % 2 % vectors];
-      store(out + at, gather_dealt<4>(Bytes(to_bytes<Unsigned>(v, zero_point))));
+      for (int i = 0; i < 4; ++i) v[i] = i < vectors ? rounded(load<Floats>(x + (at + i * kLanes) * 4)) : v[i % 2 % vectors];
+      store(out + at, gather_dealt<4>(Bytes(to_bytes<Unsigned>(v))));
     };
     for (Index at = 0; at < last; at += kVectorBytes) step(at, 4);
     step(last, LastVectors);
   }
 }
 
-inline void quantize_rows(const RowTable& table, Index rows, const RowScales& scales, bool to_unsigned, Byte* out, Index stride) {
+inline void quantize_rows(RowTable table, Index rows, RowScales scales, bool to_unsigned, Byte* out, Index stride) {
   (to_unsigned ? quantize_rows_to<true> : quantize_rows_to<false>)(table, rows, scales, out, stride);
 }
 

@@ -32,9 +32,16 @@ struct Dequantize {
 
 template <bool Offset>
 struct FloatRounding : Dequantize {
+  static constexpr bool kAddsZeroPoint = true;
+  Ints zero_point;
+
+  void set(const StageJob& job, Index column) {
+    Dequantize::set(job, column);
+    zero_point = splat<Ints>(job.zero_point);
+  }
   Ints operator()(Ints sums, float /*row_scale*/) const {
     const Floats x = __builtin_convertvector(sums, Floats);
-    return round_to_int((Offset ? x + offset : x) * scale);
+    return round_to_int((Offset ? x + offset : x) * scale, zero_point);
   }
 };
 
@@ -42,6 +49,7 @@ struct FloatRounding : Dequantize {
 // provided that the rounding shift is at least 1.
 template <bool ShiftLeft>
 struct SingleRounding {
+  static constexpr bool kAddsZeroPoint = false;
   Ints multiplier, left, right;
 
   void set(const StageJob& job, Index column) {
@@ -57,6 +65,7 @@ struct SingleRounding {
 
 template <bool ShiftLeft>
 struct DoubleRounding {
+  static constexpr bool kAddsZeroPoint = false;
   Ints multiplier, left, right, fraction;
 
   void set(const StageJob& job, Index column) {
@@ -83,23 +92,22 @@ FASTGEMM_INLINE void store_vectors(Byte* out, const Vector* v, Index bytes) {
   else store_first(out + (V - 1) * kVectorBytes, Bytes(v[V - 1]), rest);
 }
 
-// Adds a zero point to four vectors and saturates them to one of bytes, still dealt.
-template <bool Unsigned>
-FASTGEMM_INLINE auto to_bytes(const Ints (&v)[4], Shorts zero_point) {
-  const Shorts front = add_without_wrapping(narrow(v[0], v[1]), zero_point);
-  const Shorts back = add_without_wrapping(narrow(v[2], v[3]), zero_point);
-  if constexpr (Unsigned) return narrow_unsigned(front, back);
-  else return narrow_signed(front, back);
+// Saturates four vectors to one of bytes, still dealt, adding a zero point if asked to.
+template <bool Unsigned, bool Add = false>
+FASTGEMM_INLINE auto to_bytes(const Ints (&v)[4], Shorts zero_point = Shorts{}) {
+  const auto half = [&](int i) { return Add ? add_without_wrapping(narrow(v[i], v[i + 1]), zero_point) : narrow(v[i], v[i + 1]); };
+  if constexpr (Unsigned) return narrow_unsigned(half(0), half(2));
+  else return narrow_signed(half(0), half(2));
 }
 
-template <class T, bool Clamp>
+template <class T, bool Clamp, bool AddZeroPoint>
 struct ByteWriter {
   using Value = Ints;
   static constexpr int kBytes = 1;
 
   template <int V>
   static FASTGEMM_INLINE void write(const StageJob& job, Byte* out, const Ints (&v)[4], Index count) {
-    auto x = to_bytes<T(-1) == 255>(v, splat<Shorts>(static_cast<std::int16_t>(job.zero_point)));
+    auto x = to_bytes<T(-1) == 255, AddZeroPoint>(v, splat<Shorts>(static_cast<std::int16_t>(job.zero_point)));
     using Vector = decltype(x);
     if constexpr (Clamp) x = at_least(at_most(x, splat<Vector>(T(job.high))), splat<Vector>(T(job.low)));
     const Bytes ordered = gather_dealt<4>(Bytes(x));
@@ -107,14 +115,16 @@ struct ByteWriter {
   }
 };
 
+template <bool AddZeroPoint>
 struct ShortWriter {
   using Value = Ints;
   static constexpr int kBytes = 2;
 
   template <int V>
   static FASTGEMM_INLINE void write(const StageJob& job, Byte* out, const Ints (&v)[4], Index count) {
-    const auto low = splat<Ints>(job.low - job.zero_point), high = splat<Ints>(job.high - job.zero_point);
-    const auto shifted = [&](int i) { return at_least(at_most(v[i], high), low) + job.zero_point; };
+    const int zero_point = AddZeroPoint ? job.zero_point : 0;
+    const auto low = splat<Ints>(job.low - zero_point), high = splat<Ints>(job.high - zero_point);
+    const auto shifted = [&](int i) { return at_least(at_most(v[i], high), low) + zero_point; };
     const Bytes halves[] = {gather_dealt<2>(Bytes(narrow(shifted(0), shifted(1)))),
                             gather_dealt<2>(Bytes(narrow(shifted(2), shifted(3))))};
     store_vectors<(V + 1) / 2>(out, halves, count * 2);
@@ -141,32 +151,53 @@ struct WordWriter {
   }
 };
 
-// All rows of `count` columns, which fill V vectors.
+template <class Writer, int V, class Step>
+FASTGEMM_INLINE void finish_row(const StageJob& job, const Step* steps, const Ints* sums, Index row, Byte* out, Index count) {
+  const float row_scale = job.row_scale.data[row * job.row_scale.step];
+  typename Writer::Value v[4];
+  FASTGEMM_UNROLL
+  for (int i = 0; i < V; ++i) v[i] = steps[i](sums[i], row_scale);
+  FASTGEMM_UNROLL
+  for (int i = V; i < 4; ++i) v[i] = v[i % 2 % V];
+  Writer::template write<V>(job, out, v, count);
+}
+
+// All rows of `count` columns, which fill V vectors. Parameters repeat every wrap + 1 columns.
 template <class Step, class Writer, int V>
-FASTGEMM_INLINE void run_stage_columns(const StageJob& job, Index column, Index count) {
+FASTGEMM_INLINE void run_stage_columns(const StageJob& job, Index column, Index count, Index wrap = -1) {
   if constexpr (V > 1) {
     if (count <= (V - 1) * kLanes) return run_stage_columns<Step, Writer, V - 1>(job, column, count);
   }
   Step steps[V];
   FASTGEMM_UNROLL
-  for (int i = 0; i < V; ++i) steps[i].set(job, column + i * kLanes);
+  for (int i = 0; i < V; ++i) steps[i].set(job, column + (i * kLanes & wrap));
   const Byte* sums = job.sums + column * 4;
   Byte* out = job.out + column * Writer::kBytes;
   for (Index row = 0; row < job.rows; ++row, sums += job.sums_stride, out += job.out_stride) {
-    const float row_scale = job.row_scale.data[row * job.row_scale.step];
-    typename Writer::Value v[4];
+    Ints v[V];
     FASTGEMM_UNROLL
-    for (int i = 0; i < V; ++i) v[i] = steps[i](load<Ints>(sums + i * kVectorBytes), row_scale);
-    FASTGEMM_UNROLL
-    for (int i = V; i < 4; ++i) v[i] = v[i % 2 % V];
-    Writer::template write<V>(job, out, v, count);
+    for (int i = 0; i < V; ++i) v[i] = load<Ints>(sums + i * kVectorBytes);
+    finish_row<Writer, V>(job, steps, v, row, out, count);
   }
 }
 
 template <class Step, class Writer>
 void run_stage(const StageJob& shared) {
-  const StageJob job = shared;  // a local that the stores cannot alias
+  StageJob job = shared;  // a local that the stores cannot alias
   constexpr Index kColumns = 4 * kLanes;
+  // Rows of one or two vectors that lie end to end go four vectors at a time.
+  if (Writer::kBytes < 4 && (job.columns == kLanes || job.columns == 2 * kLanes) &&
+      job.sums_stride == job.columns * 4 && job.out_stride == job.columns * Writer::kBytes) {
+    StageJob joined = job;
+    joined.rows = job.rows * job.columns / kColumns;
+    joined.sums_stride = kColumns * 4;
+    joined.out_stride = kColumns * Writer::kBytes;
+    run_stage_columns<Step, Writer, 4>(joined, 0, kColumns, job.columns - 1);
+    job.sums += joined.rows * joined.sums_stride;
+    job.out += joined.rows * joined.out_stride;
+    job.rows &= job.columns == kLanes ? 3 : 1;
+    if (job.rows == 0) return;
+  }
   Index column = 0;
   for (; column + kColumns <= job.columns; column += kColumns) run_stage_columns<Step, Writer, 4>(job, column, kColumns);
   if (column < job.columns) run_stage_columns<Step, Writer, 4>(job, column, job.columns - column);
@@ -174,9 +205,9 @@ void run_stage(const StageJob& shared) {
 
 template <class Step, bool Clamp>
 Stage integer_stage(Type result) {
-  if (result == Type::kUint8) return run_stage<Step, ByteWriter<std::uint8_t, Clamp>>;
-  if (result == Type::kInt8) return run_stage<Step, ByteWriter<std::int8_t, Clamp>>;
-  return run_stage<Step, ShortWriter>;
+  if (result == Type::kUint8) return run_stage<Step, ByteWriter<std::uint8_t, Clamp, !Step::kAddsZeroPoint>>;
+  if (result == Type::kInt8) return run_stage<Step, ByteWriter<std::int8_t, Clamp, !Step::kAddsZeroPoint>>;
+  return run_stage<Step, ShortWriter<!Step::kAddsZeroPoint>>;
 }
 
 // A stage that needs the rare step always clamps too, to keep the binary small.

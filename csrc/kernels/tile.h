@@ -5,8 +5,10 @@
 //   Sum, kElement, kGroup   as for a Dot
 //   kRows, kVectors         the largest tile
 //   kDepthStep              the depth that one step consumes
-//   Rows                    the layout of the left operand, from pack_rows.h
-//   run<R, V>(sums, rows, length, b, b_stride)   adds one segment and advances b
+//   Rows                    the layout of the left operand, like PlainRows in pack_rows.h
+//   Order                   the layout of the sums, like PlainOrder below
+//   run<R, V>(sums, rows, length, b, b_stride, ahead)
+//                           adds one segment and advances b; b + ahead is worth prefetching
 #pragma once
 
 #include "kernels/dot.h"
@@ -18,18 +20,43 @@ namespace {
 #define FASTGEMM_EACH_SUM(r, v) \
   FASTGEMM_UNROLL for (int r = 0; r < R; ++r) FASTGEMM_UNROLL for (int v = 0; v < V; ++v)
 
+// Where a tile's sums lie in its registers: here sums[r][v] is vector v of row r.
+struct PlainOrder {
+  static constexpr int rows_held(int rows) { return rows; }
+
+  // Per-column and per-row values, as they line up with sums[r][v].
+  static FASTGEMM_INLINE Ints columns(const std::int32_t* values, int /*r*/, int v) { return load<Ints>(values + v * kLanes); }
+  static FASTGEMM_INLINE Ints rows(const std::int32_t* values, int r) { return splat<Ints>(values[r]); }
+
+  template <class Sums>
+  static FASTGEMM_INLINE void make_plain(Sums& /*sums*/) {}
+};
+
 // For instruction sets that broadcast from memory at no cost.
 template <class Dot, int TileRows, int TileVectors>
 struct BroadcastLoop {
   using Sum = typename Dot::Sum;
   using Rows = PlainRows;
+  using Order = PlainOrder;
   static constexpr int kElement = Dot::kElement, kGroup = Dot::kGroup, kDepthStep = kGroup;
   static constexpr int kRows = TileRows, kVectors = TileVectors;
 
+  // These tiles outrun the hardware's prefetcher. Short ones stream their own panel; tall ones
+  // take turns at fetching half of the next.
+  template <int R>
+  static FASTGEMM_INLINE void prefetch(const Byte* b, Index ahead) {
+    FASTGEMM_UNROLL
+    for (int line = 0; line < 4; ++line) {
+      if (R <= 2) __builtin_prefetch(b + 4096 + 64 * line);
+      if (R > 4 && line < 2) __builtin_prefetch(b + ahead + 64 * line, 0, 2);
+    }
+  }
+
   template <int R, int V>
   static FASTGEMM_INLINE void run(Sum (&sums)[R][V], const Byte* const (&rows)[R], Index length,
-                                  const Byte*& b, Index b_stride) {
+                                  const Byte*& b, Index b_stride, Index ahead) {
     for (Index at = 0; at < length * kElement; at += 4, b += b_stride) {
+      if constexpr (kVectorBytes == 64 && V == 4) prefetch<R>(b, ahead);
       Bytes columns[V];
       FASTGEMM_UNROLL
       for (int v = 0; v < V; ++v) columns[v] = load(b + v * kVectorBytes);
@@ -39,108 +66,127 @@ struct BroadcastLoop {
 };
 
 template <class Loop, int R, int V>
-FASTGEMM_INLINE void add_start(typename Loop::Sum (&sums)[R][V], const Start& start, Index row, Index column) {
+FASTGEMM_INLINE void start_sums(typename Loop::Sum (&sums)[R][V], const Start& start, Index row, Index column) {
   using Sum = typename Loop::Sum;
-  if (start.columns == nullptr) return;
+  using Order = typename Loop::Order;
+  if (start.columns == nullptr) {
+    FASTGEMM_EACH_SUM(r, v) sums[r][v] = Sum{};
+    return;
+  }
   const auto* columns = static_cast<const std::int32_t*>(start.columns) + column;
-  FASTGEMM_EACH_SUM(r, v) sums[r][v] += load<Sum>(columns + v * kLanes);
+  FASTGEMM_EACH_SUM(r, v) sums[r][v] = Sum(Order::columns(columns, r, v));
   if constexpr (Loop::kElement == 1) {
     if (start.rows != nullptr) {
-      FASTGEMM_EACH_SUM(r, v) sums[r][v] += start.rows[row + r];
+      FASTGEMM_EACH_SUM(r, v) sums[r][v] += Order::rows(start.rows + row, r);
     }
-    for (int p = 0; p < start.products; ++p) {
+    FASTGEMM_UNROLL
+    for (int p = 0; p < 2; ++p) {
+      if (p == start.products) break;
       FASTGEMM_EACH_SUM(r, v) {
-        sums[r][v] += start.row_factors[p][row + r] * load<Ints>(start.column_factors[p] + column + v * kLanes);
+        sums[r][v] += Order::rows(start.row_factors[p] + row, r) * Order::columns(start.column_factors[p] + column, r, v);
       }
     }
   }
 }
 
-// The last vector of each row holds `last_bytes` bytes of sums.
-template <class Sum, int R, int V>
-FASTGEMM_INLINE void store_sums(Sum (&sums)[R][V], Byte* target, Index stride, Index last_bytes, bool accumulate) {
-  const auto at = [&](int r, int v) { return target + r * stride + v * kVectorBytes; };
-  if (accumulate) {
-    FASTGEMM_EACH_SUM(r, v) {
-      const bool whole = v < V - 1 || last_bytes == kVectorBytes;
-      sums[r][v] += Sum(whole ? load(at(r, v)) : load_first(at(r, v), last_bytes & ~3));
-    }
+// Computes the tile of Height rows at (row, column), and hands its sums to finish().
+template <class Loop, int Height, int V, class Finish>
+FASTGEMM_INLINE void run_tile(const MultiplyJob& job, const Byte* panel, Index row, Index column, Index ahead, Finish finish) {
+  constexpr int R = Loop::Order::rows_held(Height);
+  // Only float32 is ever read unpacked.
+  const Index b_stride = Loop::kElement == 1 ? Loop::kVectors * kLanes * Loop::kGroup : job.b.group_stride;
+  typename Loop::Sum sums[R][V];
+  start_sums<Loop>(sums, job.start, row, column);
+  const Byte* const* pointers = job.a.pointers + row;
+  for (Index left = job.a.segments; left != 0; --left, pointers += job.a.pitch) {
+    const Byte* rows[R];
+    FASTGEMM_UNROLL
+    for (int r = 0; r < R; ++r) rows[r] = pointers[r];
+    Loop::template run<R, V>(sums, rows, job.a.length, panel, b_stride, ahead);
   }
+  Loop::Order::make_plain(sums);
+  finish(sums);
+}
+
+// The last vector of each row holds `last_bytes` bytes of sums.
+template <int R, int V, class Sum>
+FASTGEMM_INLINE void store_sums(Sum (*sums)[V], Byte* target, Index stride, Index last_bytes, bool accumulate) {
+  const auto at = [&](int r, int v) { return target + r * stride + v * kVectorBytes; };
   if (last_bytes == kVectorBytes) {
-    FASTGEMM_EACH_SUM(r, v) store(at(r, v), sums[r][v]);
-  } else {
-    FASTGEMM_EACH_SUM(r, v) {
-      if (v < V - 1) store(at(r, v), sums[r][v]);
-      else store_first(at(r, v), Bytes(sums[r][v]), last_bytes & ~3);
+    if (accumulate) {
+      FASTGEMM_EACH_SUM(r, v) sums[r][v] += load<Sum>(at(r, v));
     }
+    FASTGEMM_EACH_SUM(r, v) store(at(r, v), sums[r][v]);
+    return;
+  }
+  FASTGEMM_EACH_SUM(r, v) {
+    if (accumulate) sums[r][v] += Sum(v < V - 1 ? load(at(r, v)) : load_first(at(r, v), last_bytes & ~3));
+  }
+  FASTGEMM_EACH_SUM(r, v) {
+    if (v < V - 1) store(at(r, v), sums[r][v]);
+    else store_first(at(r, v), Bytes(sums[r][v]), last_bytes & ~3);
   }
 }
 
-// Rows `row` to `end` of one panel, in tiles of R rows by V vectors.
+// Panels `first` to `last`, all as wide as each other.
+struct PanelRun {
+  Index first, last;
+};
+
+// Rows `begin` to `end`, in tiles of R rows by V vectors.
 template <class Loop, int R, int V>
-__attribute__((noinline)) void run_tiles(const MultiplyJob& __restrict job, const Byte* panel, Index column, Index row, Index end) {
-  using Sum = typename Loop::Sum;
-  const Index last_bytes = at_most<Index>((job.columns - column) * 4 - (V - 1) * kVectorBytes, kVectorBytes);
-  for (; row < end; row += R) {
-    Sum sums[R][V];
-    const Byte* b = panel;
-    const auto add_segment = [&](Index segment) __attribute__((always_inline)) {
-      const Byte* rows[R];
-      FASTGEMM_UNROLL
-      for (int r = 0; r < R; ++r) rows[r] = job.a.pointers[segment * job.a.pitch + row + r];
-      Loop::template run<R, V>(sums, rows, job.a.length, b, job.b.group_stride);
-    };
-    FASTGEMM_EACH_SUM(r, v) sums[r][v] = Sum{};
-    if constexpr (Loop::Rows::kPaired) {
-      // Paired tiles hold their sums in another order until the loop ends.
-      add_segment(0);
-      add_start<Loop>(sums, job.start, row, column);
-    } else {
-      add_start<Loop>(sums, job.start, row, column);
-      for (Index segment = 0; segment < job.a.segments; ++segment) add_segment(segment);
+__attribute__((noinline)) void run_tiles(const MultiplyJob& shared, PanelRun panels, Index begin, Index end) {
+  const MultiplyJob job = shared;  // a local that the stores cannot alias
+  constexpr Index kColumns = Loop::kVectors * kLanes;
+  const Index last_bytes = at_most<Index>((job.columns - panels.first * kColumns) * 4 - (V - 1) * kVectorBytes, kVectorBytes);
+  for (Index p = panels.first; p <= panels.last; ++p) {
+    for (Index row = begin, ahead = job.b.panel_stride; row < end; row += R, ahead ^= 128) {
+      run_tile<Loop, R, V>(job, job.b.data + p * job.b.panel_stride, row, p * kColumns, ahead, [&](auto& sums) __attribute__((always_inline)) {
+        store_sums<R, V>(sums, job.sums + row * job.sums_stride + p * kColumns * 4, job.sums_stride, last_bytes, job.accumulate);
+      });
     }
-    store_sums(sums, job.sums + row * job.sums_stride + column * 4, job.sums_stride, last_bytes, job.accumulate);
   }
 }
 
 template <class Loop, int V, int R = Loop::kRows>
-FASTGEMM_INLINE void run_edge_tile(const MultiplyJob& job, const Byte* panel, Index column, Index row, Index rows) {
-  if (rows == R) return run_tiles<Loop, R, V>(job, panel, column, row, row + R);
-  if constexpr (R > 1) run_edge_tile<Loop, V, R - 1>(job, panel, column, row, rows);
+FASTGEMM_INLINE void run_edge_tile(const MultiplyJob& job, PanelRun panels, Index row, Index rows) {
+  if (rows == R) return run_tiles<Loop, R, V>(job, panels, row, row + R);
+  if constexpr (R > 1) run_edge_tile<Loop, V, R - 1>(job, panels, row, rows);
 }
 
-// Covers one panel with the largest tile, and steps down through the family at its edges.
+// Covers panels with the largest tile, and steps down through the family at their edges.
 template <class Loop, int V = Loop::kVectors>
-FASTGEMM_INLINE void multiply_panel(const MultiplyJob& job, const Byte* panel, Index column) {
+FASTGEMM_INLINE void multiply_panels(const MultiplyJob& job, PanelRun panels) {
   if constexpr (V > 1) {
-    if (job.columns - column <= (V - 1) * kLanes) return multiply_panel<Loop, V - 1>(job, panel, column);
+    const Index columns = job.columns - panels.first * Loop::kVectors * kLanes;
+    if (columns <= (V - 1) * kLanes) return multiply_panels<Loop, V - 1>(job, panels);
   }
   constexpr int kRows = Loop::kRows;
   const Index left = job.rows % kRows;
   // Tiles of one or two rows wait on loads, so the last large tile gives them two of its rows.
   const bool share = kRows > 4 && job.rows > kRows && left > 0 && left <= 2;
   Index row = job.rows - left - (share ? kRows : 0);
-  if (row > 0) run_tiles<Loop, kRows, V>(job, panel, column, 0, row);
+  if (row > 0) run_tiles<Loop, kRows, V>(job, panels, 0, row);
   if (share) {
-    run_edge_tile<Loop, V>(job, panel, column, row, kRows - 2);
+    run_edge_tile<Loop, V>(job, panels, row, kRows - 2);
     row += kRows - 2;
   }
-  if (row < job.rows) run_edge_tile<Loop, V>(job, panel, column, row, job.rows - row);
+  if (row < job.rows) run_edge_tile<Loop, V>(job, panels, row, job.rows - row);
 }
 
-// SafeLoop is a faster loop that is exact only on safe panels.
-template <class Loop, class SafeLoop = void>
+// SafeLoop is a faster loop that is exact only on safe panels, or else the same as Loop.
+template <class Loop, class SafeLoop>
 void multiply(const MultiplyJob& job) {
   constexpr int kColumns = Loop::kVectors * kLanes;
-  for (Index p = 0; p * kColumns < job.columns; ++p) {
-    const Byte* panel = job.b.data + p * job.b.panel_stride;
-    if constexpr (!__is_same(SafeLoop, void)) {
-      if (job.b.safe != nullptr && job.b.safe[p]) {
-        multiply_panel<SafeLoop>(job, panel, p * kColumns);
-        continue;
-      }
-    }
-    multiply_panel<Loop>(job, panel, p * kColumns);
+  const auto is_safe = [&](Index p) { return !__is_same(Loop, SafeLoop) && job.b.safe != nullptr && job.b.safe[p]; };
+  // With tiles of two heights, each panel must be finished while it is in cache.
+  const Index joinable = job.rows <= Loop::kRows || job.rows % Loop::kRows == 0 ? job.columns / kColumns : 0;
+  for (Index p = 0; p * kColumns < job.columns;) {
+    PanelRun panels{p, p};
+    while (panels.last + 1 < joinable && is_safe(panels.last + 1) == is_safe(p)) ++panels.last;
+    if (is_safe(p)) multiply_panels<SafeLoop>(job, panels);
+    else multiply_panels<Loop>(job, panels);
+    p = panels.last + 1;
   }
 }
 

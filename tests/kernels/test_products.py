@@ -37,7 +37,7 @@ def test_every_depth_with_both_zero_points(rng, m, n):
 
 @pytest.mark.parametrize(("a_dtype", "b_dtype"), TYPES)
 def test_every_parameter_form(rng, a_dtype, b_dtype):
-    for m, k, n in [(1, 70, 67), (3, 90, 35), (13, 33, 70), (70, 65, 2), (5, 0, 9)] * 8:
+    for m, k, n in [(1, 70, 141), (3, 90, 35), (29, 33, 70), (70, 65, 2), (70, 40, 1), (25, 0, 64), (9, 20, 32)] * 8:
         a, b = operand(rng, (m, k), a_dtype), operand(rng, (k, n), b_dtype)
         check(a, b, **random_fields(rng, m, k, n, a_dtype, b_dtype))
 

@@ -11,7 +11,6 @@ namespace {
 // Each even row holds itself and the next, alternating every eight bytes.
 struct PairedRows {
   static constexpr int kPackedBytes = 1;
-  static constexpr bool kPaired = true;
 
   static FASTGEMM_INLINE void store_bundle(Byte* bundle, Index stride, Index at, const Bytes* v) {
     FASTGEMM_UNROLL
@@ -23,37 +22,53 @@ struct PairedRows {
   }
 };
 
-struct SmmlaLoop {
-  using Sum = Ints;
-  using Rows = PairedRows;
-  static constexpr int kElement = 1, kGroup = 8, kDepthStep = 8, kRows = 6, kVectors = 4;
+// Each register holds a square of two rows by two columns: the left half of what plain order
+// keeps in two rows of one vector if r is even, and the right half if it is odd.
+struct SquareOrder {
+  static constexpr int rows_held(int rows) { return (rows + 1) / 2 * 2; }
+
+  static FASTGEMM_INLINE Ints columns(const std::int32_t* values, int r, int v) {
+    return Ints(vdupq_n_u64(load<std::uint64_t>(values + v * kLanes + r % 2 * 2)));
+  }
+  static FASTGEMM_INLINE Ints rows(const std::int32_t* values, int r) {
+    const auto pair = load(values + r / 2 * 2);
+    return Ints(zip<4>(pair, pair).low);
+  }
 
   template <int R, int V>
-  static FASTGEMM_INLINE void run(Ints (&sums)[R][V], const Byte* const (&rows)[R], Index length, const Byte*& b, Index b_stride) {
-    constexpr int kPairs = (R + 1) / 2;
-    Ints squares[kPairs][2 * V] = {};
-    for (Index at = 0; at < 2 * length; at += kVectorBytes, b += b_stride) {
-      SignedBytes a[kPairs];
-      FASTGEMM_UNROLL
-      for (int p = 0; p < kPairs; ++p) a[p] = load<SignedBytes>(rows[2 * p] + at);
-      FASTGEMM_UNROLL
-      for (int c = 0; c < 2 * V; c += 2) {
-        const auto left = load<SignedBytes>(b + c * kVectorBytes), right = load<SignedBytes>(b + (c + 1) * kVectorBytes);
-        FASTGEMM_UNROLL
-        for (int p = 0; p < kPairs; ++p) {
-          squares[p][c] = vmmlaq_s32(squares[p][c], a[p], left);
-          squares[p][c + 1] = vmmlaq_s32(squares[p][c + 1], a[p], right);
-        }
-      }
-    }
+  static FASTGEMM_INLINE void make_plain(Ints (&sums)[R][V]) {
     FASTGEMM_EACH_SUM(r, v) {
-      const Zipped pair = zip<8>(Bytes(squares[r / 2][2 * v]), Bytes(squares[r / 2][2 * v + 1]));
-      sums[r][v] = Ints(r % 2 == 0 ? pair.low : pair.high);
+      if (r % 2 != 0) continue;
+      const Zipped pair = zip<8>(Bytes(sums[r][v]), Bytes(sums[r + 1][v]));
+      sums[r][v] = Ints(pair.low);
+      sums[r + 1][v] = Ints(pair.high);
     }
   }
 };
 
-constexpr Engine kInteger = describe_engine<SmmlaLoop, Sdot>({2048, 128});
+struct SmmlaLoop {
+  using Sum = Ints;
+  using Rows = PairedRows;
+  using Order = SquareOrder;
+  static constexpr int kElement = 1, kGroup = 8, kDepthStep = 8, kRows = 6, kVectors = 4;
+
+  template <int R, int V>
+  static FASTGEMM_INLINE void run(Ints (&sums)[R][V], const Byte* const (&rows)[R], Index length, const Byte*& b, Index b_stride, Index /*ahead*/) {
+    for (Index at = 0; at < 2 * length; at += kVectorBytes, b += b_stride) {
+      SignedBytes a[R / 2];
+      FASTGEMM_UNROLL
+      for (int r = 0; r < R; r += 2) a[r / 2] = load<SignedBytes>(rows[r] + at);
+      FASTGEMM_UNROLL
+      for (int v = 0; v < V; ++v) {
+        const SignedBytes columns[] = {load<SignedBytes>(b + 2 * v * kVectorBytes), load<SignedBytes>(b + (2 * v + 1) * kVectorBytes)};
+        FASTGEMM_UNROLL
+        for (int r = 0; r < R; ++r) sums[r][v] = vmmlaq_s32(sums[r][v], a[r / 2], columns[r % 2]);
+      }
+    }
+  }
+};
+
+constexpr Engine kInteger = describe_engine<SmmlaLoop, Sdot>({2048, 128, 8});
 
 }  // namespace
 

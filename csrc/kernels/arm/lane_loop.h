@@ -11,6 +11,7 @@ template <class Dot>
 struct LaneLoop {
   using Sum = typename Dot::Sum;
   using Rows = PlainRows;
+  using Order = PlainOrder;
   static constexpr int kElement = Dot::kElement, kGroup = Dot::kGroup, kDepthStep = kGroup;
   static constexpr int kRows = 4, kVectors = 4;
 
@@ -20,11 +21,14 @@ struct LaneLoop {
     FASTGEMM_UNROLL
     for (int v = 0; v < V; ++v) columns[v] = load(b + v * kVectorBytes);
     b += b_stride;
-    FASTGEMM_EACH_SUM(r, v) sums[r][v] = Dot::template add_lane<Lane>(sums[r][v], a[r], columns[v]);
+    FASTGEMM_EACH_SUM(r, v) {
+      sums[r][v] = Dot::template add_lane<Lane>(sums[r][v], a[r], columns[v]);
+      keep_in_register(sums[r][v]);
+    }
   }
 
   template <int R, int V>
-  static FASTGEMM_INLINE void run(Sum (&sums)[R][V], const Byte* const (&rows)[R], Index length, const Byte*& b, Index b_stride) {
+  static FASTGEMM_INLINE void run(Sum (&sums)[R][V], const Byte* const (&rows)[R], Index length, const Byte*& b, Index b_stride, Index /*ahead*/) {
     const Index bytes = length * kElement, whole = bytes & -kVectorBytes;
     Bytes a[R];
     for (Index at = 0; at < whole; at += kVectorBytes) {
@@ -37,7 +41,7 @@ struct LaneLoop {
     }
     for (Index at = whole; at < bytes; at += 4) {
       FASTGEMM_UNROLL
-      for (int r = 0; r < R; ++r) a[r] = Bytes(Floats{load<float>(rows[r] + at), 0, 0, 0});
+      for (int r = 0; r < R; ++r) a[r] = Bytes(vsetq_lane_f32(load<float>(rows[r] + at), Floats{}, 0));
       step<0>(sums, a, b, b_stride);
     }
   }

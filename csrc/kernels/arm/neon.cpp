@@ -7,25 +7,49 @@
 namespace fastgemm {
 namespace {
 
+FASTGEMM_INLINE int8x8_t low_half(Bytes x) { return vget_low_s8(SignedBytes(x)); }
+
 struct WideningDot : IntegerDot<2, false> {
-  static FASTGEMM_INLINE Shorts low(Bytes a, Bytes b) {
-    return vmull_s8(vget_low_s8(SignedBytes(a)), vget_low_s8(SignedBytes(b)));
+  template <bool Unsigned>
+  static FASTGEMM_INLINE void add_halves(Ints& low, Ints& high, Bytes a, Bytes b) {
+    if constexpr (Unsigned) {
+      low = Ints(vpadalq_u16(Unsigneds(low), vmull_u8(vget_low_u8(a), vget_low_u8(b))));
+      high = Ints(vpadalq_u16(Unsigneds(high), vmull_high_u8(a, b)));
+    } else {
+      low = vpadalq_s16(low, vmull_s8(low_half(a), low_half(b)));
+      high = vpadalq_s16(high, vmull_high_s8(SignedBytes(a), SignedBytes(b)));
+    }
   }
-  static FASTGEMM_INLINE Shorts high(Bytes a, Bytes b) { return vmull_high_s8(SignedBytes(a), SignedBytes(b)); }
+
+  static FASTGEMM_INLINE void add(Ints* sums, Bytes a, Bytes b) { add_halves<false>(sums[0], sums[1], a, b); }
+  static FASTGEMM_INLINE void add_unsigned(Ints* sums, Bytes a, Bytes b) { add_halves<true>(sums[0], sums[1], a, b); }
+  template <bool Unsigned>
+  static FASTGEMM_INLINE void add_anywhere(Ints& sum, Bytes a, Bytes b) { add_halves<Unsigned>(sum, sum, a, b); }
+};
+
+// Interleaving would cost more than SADALP saves, so depthwise products stay in their own lanes.
+struct LanewiseDot : IntegerDot<1, false> {
+  static FASTGEMM_INLINE void widen_into(Ints* sums, Shorts products) {
+    sums[0] = vaddw_s16(sums[0], vget_low_s16(products));
+    sums[1] = vaddw_high_s16(sums[1], products);
+  }
 
   static FASTGEMM_INLINE void add(Ints* sums, Bytes a, Bytes b) {
-    sums[0] = vpadalq_s16(sums[0], low(a, b));
-    sums[1] = vpadalq_s16(sums[1], high(a, b));
+    widen_into(sums, vmull_s8(low_half(a), low_half(b)));
+    widen_into(sums + 2, vmull_high_s8(SignedBytes(a), SignedBytes(b)));
   }
-  static FASTGEMM_INLINE void add_anywhere(Ints& sum, Bytes a, Bytes b) {
-    sum = vpadalq_s16(vpadalq_s16(sum, low(a, b)), high(a, b));
+
+  // Depthwise weights are never -128, so two products fit 16 bits.
+  static FASTGEMM_INLINE void add_two(Ints* sums, const Bytes* a, const Bytes* b) {
+    widen_into(sums, vmlal_s8(vmull_s8(low_half(a[0]), low_half(b[0])), low_half(a[1]), low_half(b[1])));
+    const Shorts high = vmull_high_s8(SignedBytes(a[0]), SignedBytes(b[0]));
+    widen_into(sums + 2, vmlal_high_s8(high, SignedBytes(a[1]), SignedBytes(b[1])));
   }
 };
 
 // Each pair of depths four times over, so that the tile loop is nothing but loads and arithmetic.
 struct RepeatedRows {
   static constexpr int kPackedBytes = 4;
-  static constexpr bool kPaired = false;
 
   static FASTGEMM_INLINE void store_bundle(Byte* bundle, Index stride, Index at, const Bytes* v) {
     FASTGEMM_UNROLL
@@ -44,6 +68,7 @@ template <bool Trick>
 struct SmullLoop {
   using Sum = Ints;
   using Rows = RepeatedRows;
+  using Order = PlainOrder;
   static constexpr int kElement = 1, kGroup = 2, kDepthStep = 4, kRows = 4, kVectors = 4;
 
   static bool is_safe(const Byte* panel, Index depth) {
@@ -59,7 +84,7 @@ struct SmullLoop {
 
   // Like instructions go together, so that an in-order core never waits for a product.
   template <int R, int V>
-  static FASTGEMM_INLINE void run(Ints (&sums)[R][V], const Byte* const (&rows)[R], Index length, const Byte*& b, Index /*b_stride*/) {
+  static FASTGEMM_INLINE void run(Ints (&sums)[R][V], const Byte* const (&rows)[R], Index length, const Byte*& b, Index /*b_stride*/, Index /*ahead*/) {
     for (Index at = 0; at < 4 * length; at += kVectorBytes, b += 4 * kVectorBytes) {
       int8x8_t front[V], back[V];
       FASTGEMM_UNROLL
@@ -85,17 +110,19 @@ struct SmullLoop {
 };
 
 struct Fmla : RealDot {
-  template <int Lane>
+  static constexpr bool kHasLanes = true;
+
+  template <int Lane, bool Unsigned = false>
   static FASTGEMM_INLINE Floats add_lane(Floats sum, Bytes a, Bytes b) {
     return vfmaq_laneq_f32(sum, Floats(b), Floats(a), Lane);
   }
 };
 
-constexpr Engine kInteger = describe_engine<SmullLoop<false>, WideningDot, SmullLoop<true>>({768, 8});
+constexpr Engine kInteger = describe_engine<SmullLoop<false>, WideningDot, SmullLoop<true>, LanewiseDot>({768, 8, 4});
 
 }  // namespace
 
-const Engine kNeonReal = describe_engine<LaneLoop<Fmla>, RealDot>({320, 8});
+const Engine kNeonReal = describe_engine<LaneLoop<Fmla>, Fmla>({320, 8, 4});
 const Elementwise kNeonElementwise = describe_elementwise();
 const Kernel kNeon{"neon", kVectorBytes, &kInteger, &kNeonReal, &kNeonElementwise};
 

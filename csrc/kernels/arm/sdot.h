@@ -6,12 +6,19 @@ namespace fastgemm {
 namespace {
 
 struct Sdot : IntegerDot<4, false> {
+  static constexpr bool kHasLanes = true;
+
   static FASTGEMM_INLINE void add(Ints* sums, Bytes a, Bytes b) {
     *sums = vdotq_s32(*sums, SignedBytes(a), SignedBytes(b));
   }
 
-  template <int Lane>
+  static FASTGEMM_INLINE void add_unsigned(Ints* sums, Bytes a, Bytes b) {
+    *sums = Ints(vdotq_u32(Unsigneds(*sums), a, b));
+  }
+
+  template <int Lane, bool Unsigned = false>
   static FASTGEMM_INLINE Ints add_lane(Ints sum, Bytes a, Bytes b) {
+    if constexpr (Unsigned) return Ints(vdotq_laneq_u32(Unsigneds(sum), b, a, Lane));
     return vdotq_laneq_s32(sum, SignedBytes(b), SignedBytes(a), Lane);
   }
 };

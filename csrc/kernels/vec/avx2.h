@@ -13,6 +13,14 @@ namespace {
 
 using Raw = __m256i;
 
+constexpr int kRegisters = 16;
+
+template <class Vector>
+FASTGEMM_INLINE void keep_in_register(Vector& x) { asm("" : "+x"(x)); }
+
+template <class Vector>
+FASTGEMM_INLINE void store_four(void* target, const Vector* v) { store_each<4>(target, v); }
+
 FASTGEMM_INLINE Bytes load_first(const Byte* source, Index count) {
   if (count <= 16) return Bytes(_mm256_set_m128i(__m128i{}, __m128i(load_up_to_16(source, count))));
   return Bytes(_mm256_set_m128i(__m128i(load_up_to_16(source + 16, count - 16)), load<__m128i>(source)));
@@ -61,9 +69,10 @@ FASTGEMM_INLINE Bytes gather_dealt(Bytes x) {
 
 FASTGEMM_INLINE Floats multiply_add(Floats sum, Floats x, Floats y) { return _mm256_fmadd_ps(x, y, sum); }
 
-// The conversion turns every overflow into INT32_MIN, which suits only negative ones.
-FASTGEMM_INLINE Ints round_to_int(Floats x) {
-  return Ints(_mm256_cvtps_epi32(_mm256_min_ps(x, splat<Floats>(0x1p22F))));
+// Adding 1.5 * 2**23 leaves the rounded value in the low bits, unless the sum is negative.
+FASTGEMM_INLINE Ints round_to_int(Floats x, Ints addend) {
+  const auto magic = splat<Floats>(0x1.8p23F);
+  return Ints(_mm256_max_ps(x + magic, Floats{})) - (Ints(magic) - addend);
 }
 
 FASTGEMM_INLINE Raw odd_lanes(Raw x) { return _mm256_shuffle_epi32(x, 0xF5); }

@@ -12,6 +12,14 @@ namespace {
 
 using Raw = __m512i;
 
+constexpr int kRegisters = 32;
+
+template <class Vector>
+FASTGEMM_INLINE void keep_in_register(Vector& x) { asm("" : "+v"(x)); }
+
+template <class Vector>
+FASTGEMM_INLINE void store_four(void* target, const Vector* v) { store_each<4>(target, v); }
+
 FASTGEMM_INLINE __mmask64 first(Index count) { return _bzhi_u64(~0ULL, count); }
 
 FASTGEMM_INLINE Bytes load_first(const Byte* source, Index count) {
@@ -63,9 +71,10 @@ FASTGEMM_INLINE Bytes gather_dealt(Bytes x) {
 
 FASTGEMM_INLINE Floats multiply_add(Floats sum, Floats x, Floats y) { return _mm512_fmadd_ps(x, y, sum); }
 
-// The conversion turns every overflow into INT32_MIN, which suits only negative ones.
-FASTGEMM_INLINE Ints round_to_int(Floats x) {
-  return Ints(_mm512_cvtps_epi32(_mm512_min_ps(x, splat<Floats>(0x1p22F))));
+// Adding 1.5 * 2**23 leaves the rounded value in the low bits, unless the sum is negative.
+FASTGEMM_INLINE Ints round_to_int(Floats x, Ints addend) {
+  const auto magic = splat<Floats>(0x1.8p23F);
+  return Ints(_mm512_max_ps(x + magic, Floats{})) - (Ints(magic) - addend);
 }
 
 FASTGEMM_INLINE Raw odd_lanes(Raw x) { return _mm512_shuffle_epi32(x, _MM_PERM_DDBB); }

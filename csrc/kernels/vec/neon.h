@@ -10,6 +10,16 @@
 namespace fastgemm {
 namespace {
 
+constexpr int kRegisters = 32;
+
+template <class Vector>
+FASTGEMM_INLINE void keep_in_register(Vector& x) { asm("" : "+w"(x)); }
+
+template <class Vector>
+FASTGEMM_INLINE void store_four(void* target, const Vector* v) {
+  vst1q_u8_x4(static_cast<Byte*>(target), (uint8x16x4_t{{Bytes(v[0]), Bytes(v[1]), Bytes(v[2]), Bytes(v[3])}}));
+}
+
 FASTGEMM_INLINE Bytes load_first(const Byte* source, Index count) {
   return Bytes(load_up_to_16(source, count));
 }
@@ -49,7 +59,13 @@ FASTGEMM_INLINE Bytes gather_dealt(Bytes x) {
 }
 
 FASTGEMM_INLINE Floats multiply_add(Floats sum, Floats x, Floats y) { return vfmaq_f32(sum, x, y); }
-FASTGEMM_INLINE Ints round_to_int(Floats x) { return vcvtnq_s32_f32(x); }
+
+// Adding 1.5 * 2**23 leaves the rounded value in the low bits. FCVTNS would share one pipe with
+// the conversion that comes before it.
+FASTGEMM_INLINE Ints round_to_int(Floats x, Ints addend) {
+  const auto magic = splat<Floats>(0x1.8p23F);
+  return vqsubq_s32(Ints(x + magic), Ints(magic) - addend);
+}
 
 constexpr int kHighProductShift = 31;
 FASTGEMM_INLINE Ints high_product(Ints x, Ints y) { return vqdmulhq_s32(x, y); }

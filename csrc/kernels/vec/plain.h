@@ -8,6 +8,15 @@
 namespace fastgemm {
 namespace {
 
+constexpr int kRegisters = 16;
+
+// Stops the compiler from copying or reloading a value that it should leave where it is.
+template <class Vector>
+FASTGEMM_INLINE void keep_in_register(Vector& /*x*/) {}
+
+template <class Vector>
+FASTGEMM_INLINE void store_four(void* target, const Vector* v) { store_each<4>(target, v); }
+
 // Bytes past `count` load as zero and are not stored.
 FASTGEMM_INLINE Bytes load_first(const Byte* source, Index count) {
   Bytes value{};
@@ -57,10 +66,10 @@ FASTGEMM_INLINE Bytes gather_dealt(Bytes x) {
 
 FASTGEMM_INLINE Floats multiply_add(Floats sum, Floats x, Floats y) { return sum + x * y; }
 
-// To nearest, ties to even. Exact within 2**22, and at least that far out beyond it.
-FASTGEMM_INLINE Ints round_to_int(Floats x) {
+// To nearest, ties to even, plus a 16-bit addend. Exact within 2**21, and far out beyond it.
+FASTGEMM_INLINE Ints round_to_int(Floats x, Ints addend) {
   const auto limit = splat<Floats>(0x1p22F), magic = splat<Floats>(0x1.8p23F);
-  return Ints(at_least(at_most(x, limit), -limit) + magic) - Ints(magic);
+  return Ints(at_least(at_most(x, limit), -limit) + magic) - Ints(magic) + addend;
 }
 
 // (x * y) >> kHighProductShift

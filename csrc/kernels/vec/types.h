@@ -28,16 +28,26 @@ struct Zipped {
   Bytes low, high;
 };
 
+// Unlike memcpy, these keep the value's type, so that it stays in vector registers.
+template <class T>
+struct __attribute__((packed, may_alias)) Unaligned {
+  T value;
+};
+
 template <class T = Bytes>
 FASTGEMM_INLINE T load(const void* source) {
-  T value;
-  __builtin_memcpy(&value, source, sizeof value);
-  return value;
+  return static_cast<const Unaligned<T>*>(source)->value;
 }
 
 template <class T>
 FASTGEMM_INLINE void store(void* target, T value) {
-  __builtin_memcpy(target, &value, sizeof value);
+  static_cast<Unaligned<T>*>(target)->value = value;
+}
+
+template <int Count, class Vector>
+FASTGEMM_INLINE void store_each(void* target, const Vector* v) {
+  FASTGEMM_UNROLL
+  for (int i = 0; i < Count; ++i) store(static_cast<Byte*>(target) + i * kVectorBytes, v[i]);
 }
 
 // Subtracting zero keeps the sign of -0.0, so it folds to a plain broadcast.

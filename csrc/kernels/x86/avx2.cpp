@@ -21,7 +21,6 @@ struct WideningDot : IntegerDot<4, true> {
 
 struct WidenedRows {
   static constexpr int kPackedBytes = 2;
-  static constexpr bool kPaired = false;
 
   static FASTGEMM_INLINE void store_bundle(Byte* bundle, Index stride, Index at, const Bytes* v) {
     FASTGEMM_UNROLL
@@ -35,10 +34,11 @@ struct WidenedRows {
 struct WideningLoop {
   using Sum = Ints;
   using Rows = WidenedRows;
+  using Order = PlainOrder;
   static constexpr int kElement = 1, kGroup = 2, kDepthStep = 2, kRows = 6, kVectors = 2;
 
   template <int R, int V>
-  static FASTGEMM_INLINE void run(Ints (&sums)[R][V], const Byte* const (&rows)[R], Index length, const Byte*& b, Index b_stride) {
+  static FASTGEMM_INLINE void run(Ints (&sums)[R][V], const Byte* const (&rows)[R], Index length, const Byte*& b, Index b_stride, Index /*ahead*/) {
     for (Index at = 0; at < length * 2; at += 4, b += b_stride) {
       Raw columns[V];
       FASTGEMM_UNROLL
@@ -46,17 +46,17 @@ struct WideningLoop {
       FASTGEMM_EACH_SUM(r, v) {
         sums[r][v] += Ints(_mm256_madd_epi16(Raw(splat<Ints>(load<int>(rows[r] + at))), columns[v]));
         // With no register to spare, the compiler must not hold products back.
-        asm("" : "+x"(sums[r][v]));
+        keep_in_register(sums[r][v]);
       }
     }
   }
 };
 
-constexpr Engine kInteger = describe_engine<WideningLoop, WideningDot>({1024, 32});
+constexpr Engine kInteger = describe_engine<WideningLoop, WideningDot>({1024, 32, 4});
 
 }  // namespace
 
-const Engine kAvx2Real = describe_engine<BroadcastLoop<RealDot, 6, 2>, RealDot>({384, 16});
+const Engine kAvx2Real = describe_engine<BroadcastLoop<RealDot, 6, 2>, RealDot>({384, 16, 8});
 const Elementwise kAvx2Elementwise = describe_elementwise();
 const Kernel kAvx2{"avx2", kVectorBytes, &kInteger, &kAvx2Real, &kAvx2Elementwise};
 
