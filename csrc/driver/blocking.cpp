@@ -61,7 +61,7 @@ void block_tiles(const Product& p, Blocking& blocking) {
   // Shallow rows go in tall blocks, which spreads the cost of setting each block up.
   blocking.stage_rows = depth * element > 256 ? kRowStep : p.n <= 32 ? 4 * kRowStep : 2 * kRowStep;
   blocking.block_rows = blocking.stage_rows;
-  blocking.fuses = depth <= KNOB(FUSE, 1024) && p.m >= 4 * engine.tile_rows && p.n >= engine.panel_columns;
+  blocking.fuses = p.m >= 4 * engine.tile_rows && p.n >= engine.panel_columns;
   if (b_bytes <= 16 << 10 && depth <= blocking.block_depth) {
     blocking.packs_b &= !(row_major && p.is_real());
     return;

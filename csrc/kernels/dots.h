@@ -35,7 +35,7 @@ struct Dots {
         if constexpr (Flip) many ^= 0x80;
         // Zeros in `few` would not cancel a NaN that lies past the end of a row.
         if (is_last && Dot::kElement == 4) many &= first_bytes_mask(bytes - whole);
-        if (Few > 1) keep_in_register(many);
+        if (Few > 1 && kVectorBytes > 16) keep_in_register(many);
         FASTGEMM_UNROLL
         for (int f = 0; f < Few; ++f) {
           auto& sum = sums[f][r / kRowBundle][r % kRowBundle];

@@ -23,8 +23,11 @@ void multiply_and_finish(const MultiplyJob& shared, const StageJob& shared_stage
       run_tile<Loop, R, V>(job, panel, row, column, ahead, [&](auto& sums) __attribute__((always_inline)) {
         // The parameters must wait in memory, because the sums need the registers.
         asm("" : "+m"(steps));
+        Step loaded[V];
         FASTGEMM_UNROLL
-        for (int r = 0; r < R; ++r, out += stage.out_stride) finish_row<Writer, V>(stage, steps, sums[r], row + r, out, V * kLanes);
+        for (int v = 0; v < V; ++v) loaded[v] = steps[v];
+        FASTGEMM_UNROLL
+        for (int r = 0; r < R; ++r, out += stage.out_stride) finish_row<Writer, V>(stage, loaded, sums[r], row + r, out, V * kLanes);
       });
     }
   }

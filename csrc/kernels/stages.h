@@ -50,16 +50,18 @@ struct FloatRounding : Dequantize {
 template <bool ShiftLeft>
 struct SingleRounding {
   static constexpr bool kAddsZeroPoint = false;
-  Ints multiplier, left, right;
+  Ints multiplier, left;
+  RoundingShift round;
 
   void set(const StageJob& job, Index column) {
     multiplier = load_strip<Ints>(job.multiplier, column);
     const Ints shift = load_strip<Ints>(job.shift, column) + (kHighProductShift - 31);
-    right = at_least(-shift, splat<Ints>(1));
+    const Ints right = at_least(-shift, splat<Ints>(1));
+    round = RoundingShift::by(right);
     left = shift + right;
   }
   Ints operator()(Ints x, float /*row_scale*/) const {
-    return shift_right_rounding(high_product(ShiftLeft ? shift_left_saturating(x, left) : x, multiplier), right);
+    return round(high_product(ShiftLeft ? shift_left_saturating(x, left) : x, multiplier));
   }
 };
 

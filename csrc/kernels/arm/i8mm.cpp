@@ -68,7 +68,7 @@ struct SmmlaLoop {
   }
 };
 
-constexpr Engine kInteger = describe_engine<SmmlaLoop, Sdot>({2048, 128, 8});
+constexpr Engine kInteger = describe_engine<SmmlaLoop, Sdot>({2048, 128, 5});
 
 }  // namespace
 

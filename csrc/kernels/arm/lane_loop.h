@@ -7,6 +7,13 @@
 namespace fastgemm {
 namespace {
 
+// Into lane 0. Each intrinsic for this costs a vector operation besides the load.
+FASTGEMM_INLINE Bytes load_lane(const Byte* source) {
+  Bytes lanes;
+  asm("ldr %s0, %1" : "=w"(lanes) : "m"(*reinterpret_cast<const Unaligned<float>*>(source)));
+  return lanes;
+}
+
 template <class Dot>
 struct LaneLoop {
   using Sum = typename Dot::Sum;
@@ -33,7 +40,10 @@ struct LaneLoop {
     Bytes a[R];
     for (Index at = 0; at < whole; at += kVectorBytes) {
       FASTGEMM_UNROLL
-      for (int r = 0; r < R; ++r) a[r] = load(rows[r] + at);
+      for (int r = 0; r < R; ++r) {
+        a[r] = load(rows[r] + at);
+        keep_in_register(a[r]);  // or GCC loads each lane apart
+      }
       step<0>(sums, a, b, b_stride);
       step<1>(sums, a, b, b_stride);
       step<2>(sums, a, b, b_stride);
@@ -41,7 +51,7 @@ struct LaneLoop {
     }
     for (Index at = whole; at < bytes; at += 4) {
       FASTGEMM_UNROLL
-      for (int r = 0; r < R; ++r) a[r] = Bytes(vsetq_lane_f32(load<float>(rows[r] + at), Floats{}, 0));
+      for (int r = 0; r < R; ++r) a[r] = load_lane(rows[r] + at);
       step<0>(sums, a, b, b_stride);
     }
   }

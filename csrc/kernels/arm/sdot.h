@@ -16,10 +16,12 @@ struct Sdot : IntegerDot<4, false> {
     *sums = Ints(vdotq_u32(Unsigneds(*sums), a, b));
   }
 
+  // Given a chain of the signed intrinsic, GCC 12 copies sums between registers in the hot loop.
   template <int Lane, bool Unsigned = false>
   static FASTGEMM_INLINE Ints add_lane(Ints sum, Bytes a, Bytes b) {
     if constexpr (Unsigned) return Ints(vdotq_laneq_u32(Unsigneds(sum), b, a, Lane));
-    return vdotq_laneq_s32(sum, SignedBytes(b), SignedBytes(a), Lane);
+    asm("sdot %0.4s, %1.16b, %2.4b[%3]" : "+w"(sum) : "w"(b), "w"(a), "i"(Lane));
+    return sum;
   }
 };
 

@@ -71,7 +71,13 @@ constexpr int kHighProductShift = 31;
 FASTGEMM_INLINE Ints high_product(Ints x, Ints y) { return vqdmulhq_s32(x, y); }
 FASTGEMM_INLINE Ints rounded_high_product(Ints x, Ints y) { return vqrdmulhq_s32(x, y); }
 FASTGEMM_INLINE Ints shift_left_saturating(Ints x, Ints count) { return vqshlq_s32(x, count); }
-FASTGEMM_INLINE Ints shift_right_rounding(Ints x, Ints count) { return vrshlq_s32(x, -count); }
+
+struct RoundingShift {
+  Ints left;
+
+  static RoundingShift by(Ints count) { return {-count}; }
+  Ints operator()(Ints x) const { return vrshlq_s32(x, left); }
+};
 
 FASTGEMM_INLINE Shorts narrow(Ints x, Ints y) { return vqmovn_high_s32(vqmovn_s32(x), y); }
 FASTGEMM_INLINE SignedBytes narrow_signed(Shorts x, Shorts y) { return vqmovn_high_s16(vqmovn_s16(x), y); }

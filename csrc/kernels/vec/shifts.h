@@ -12,10 +12,13 @@ FASTGEMM_INLINE Ints shift_left_saturating(Ints x, Ints count) {
   return at_least(at_most(x, limit), ~limit) << count;
 }
 
-// Ties go up. Needs count >= 1 and |x| <= 2**30.
-FASTGEMM_INLINE Ints shift_right_rounding(Ints x, Ints count) {
-  return (x + (splat<Ints>(1) << (count - 1))) >> count;
-}
+// Shifts right, with ties going up. Needs count >= 1 and |x| <= 2**30.
+struct RoundingShift {
+  Ints count, half;
+
+  static RoundingShift by(Ints count) { return {count, splat<Ints>(1) << (count - 1)}; }
+  Ints operator()(Ints x) const { return (x + half) >> count; }
+};
 
 }  // namespace
 }  // namespace fastgemm
