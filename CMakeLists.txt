@@ -18,7 +18,8 @@ include_directories(csrc)
 
 add_library(kernels OBJECT csrc/kernels/registry.cpp)
 # Kernels unroll by pragma; -O3 adds only size.
-target_compile_options(kernels PRIVATE -O2)
+set(FASTGEMM_OPTIMIZE -O2 CACHE STRING "The optimization flag for kernels")
+target_compile_options(kernels PRIVATE ${FASTGEMM_OPTIMIZE})
 
 # Instruction-set flags go on one file each.
 function(add_kernel file)

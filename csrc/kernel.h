@@ -117,6 +117,7 @@ struct SweepJob {
   Reading reading;
   Byte* sums;
   Index sums_stride;
+  bool accumulate;
   // Unless null, where each depth's row starts in b, padded like `few`. Only for one vector, an
   // unflipped unsigned b, and an engine without unsigned_rows.
   const Index* row_offsets;

@@ -47,7 +47,7 @@ void block_skinny(const Product& p, Blocking& blocking) {
   blocking.task_rows = blocking.few_rows ? few : many;
   blocking.task_columns = blocking.few_rows ? many : few;
   blocking.block_rows = 64;
-  blocking.block_depth = 4096;
+  blocking.block_depth = few <= 8 || p.is_real() ? 4096 : 8192;
 }
 
 void block_tiles(const Product& p, Blocking& blocking) {

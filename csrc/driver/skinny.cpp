@@ -32,15 +32,19 @@ class SkinnyLoops {
 
   void run_span(const Slice& span, Output& output) const {
     Terms terms(task_, few_rows_ ? few_shift_ : many_shift_, few_rows_ ? many_shift_ : few_shift_);
-    auto* few_sums = task_.scratch.take<std::int32_t>(few_);
+    auto* few_sums = task_.scratch.take_zeros<std::int32_t>(few_);
+    const bool add_ones = few_rows_ ? terms.need_column_sums() : terms.need_row_sums();
     const Index stride = (align_up(many_.size(), kMaxPanelColumns) + kMaxPanelColumns) * 4 | 64;
     const Matrix sums{task_.scratch.take((few_ + 1) * stride), stride, 4};
     if (by_sign_) {
       *few_sums = sweep_by_sign(span, sums);
     } else {
-      const FewVectors few = copy_few(span, few_rows_ ? terms.need_column_sums() : terms.need_row_sums(), few_sums);
-      if (blocking_.path == Path::kSweep) sweep(span, few, sums);
-      else dots(span, few, sums);
+      for_each_slice(span, blocking_.block_depth, [&](const Slice& slice, bool first, bool /*last*/) {
+        const Scratch::Scope scope(task_.scratch);
+        const FewVectors few = copy_few(slice, add_ones, few_sums);
+        if (blocking_.path == Path::kSweep) sweep(slice, few, sums, first);
+        else dots(slice, few, sums, first);
+      });
     }
 
     const auto* many_sums = reinterpret_cast<const std::int32_t*>(sums.at(few_, 0));
@@ -55,25 +59,25 @@ class SkinnyLoops {
   }
 
  private:
-  FewVectors copy_few(const Slice& span, bool add_ones, std::int32_t* sums) const {
-    const Index element = p_.element_bytes(), bytes = span.length * element, padded = align_up(bytes, kMaxVectorBytes);
+  FewVectors copy_few(const Slice& slice, bool add_ones, std::int32_t* sums) const {
+    const Index element = p_.element_bytes(), bytes = slice.length * element, padded = align_up(bytes, kMaxVectorBytes);
     const Index count = few_ + (add_ones ? 1 : 0), stride = padded | 64;
     const Matrix copy{task_.scratch.take(count * stride), stride, element};
     for (Index f = 0; f < count && bytes < padded; ++f) std::memset(copy.at(f, 0) + padded - kMaxVectorBytes, 0, kMaxVectorBytes);
-    Matrix source = (few_rows_ ? p_.a : b_columns_).from(0, span.begin);
+    Matrix source = (few_rows_ ? p_.a : b_columns_).from(0, slice.begin);
     if (p_.is_real() || source.column_stride != 1) {
-      copy_matrix(*p_.kernel, element, few_, span.length, source, copy);
+      copy_matrix(*p_.kernel, element, few_, slice.length, source, copy);
       source = copy;
     }
-    for (Index f = 0; f < few_ && !p_.is_real(); ++f) sums[f] = engine_.copy_and_sum(source.at(f, 0), bytes, few_reading_, copy.at(f, 0));
+    for (Index f = 0; f < few_ && !p_.is_real(); ++f) sums[f] += engine_.copy_and_sum(source.at(f, 0), bytes, few_reading_, copy.at(f, 0));
     if (add_ones) std::memset(copy.at(few_, 0), 1, bytes);
     return {copy.data, stride, count};
   }
 
-  void sweep(const Slice& span, const FewVectors& few, const Matrix& sums) const {
-    const Matrix many = (few_rows_ ? b_columns_ : p_.a).from(many_.begin, span.begin);
-    engine_.sweep({few, many.data, many.column_stride, span.length, many_.size(), many_reading_, sums.data, sums.row_stride, nullptr});
-    task_.worker.did(8 * span.length * many_.size());
+  void sweep(const Slice& slice, const FewVectors& few, const Matrix& sums, bool first) const {
+    const Matrix many = (few_rows_ ? b_columns_ : p_.a).from(many_.begin, slice.begin);
+    engine_.sweep({few, many.data, many.column_stride, slice.length, many_.size(), many_reading_, sums.data, sums.row_stride, !first, nullptr});
+    task_.worker.did(8 * slice.length * many_.size());
   }
 
   // One row less its zero point has nine bits, but its magnitudes have eight. Sweeping the positive
@@ -96,8 +100,8 @@ class SkinnyLoops {
       total += value;
     }
     const Byte* b = p_.b.at(span.begin, many_.begin);
-    engine_.sweep({{magnitudes, 0, 1}, b, stride, positive, count, many_reading_, sums.at(0, 0), 0, offsets});
-    engine_.sweep({{magnitudes + room, 0, 1}, b, stride, negative - room, count, many_reading_, sums.at(1, 0), 0, offsets + room});
+    engine_.sweep({{magnitudes, 0, 1}, b, stride, positive, count, many_reading_, sums.at(0, 0), 0, false, offsets});
+    engine_.sweep({{magnitudes + room, 0, 1}, b, stride, negative - room, count, many_reading_, sums.at(1, 0), 0, false, offsets + room});
     auto* __restrict result = reinterpret_cast<std::int32_t*>(sums.at(0, 0));
     const auto* below = reinterpret_cast<const std::int32_t*>(sums.at(1, 0));
     for (Index j = 0; j < count; ++j) result[j] -= below[j];
@@ -105,20 +109,16 @@ class SkinnyLoops {
     return total;
   }
 
-  void dots(const Slice& span, const FewVectors& few, const Matrix& sums) const {
-    std::memset(sums.data, 0, few.count * sums.row_stride);
-    if (span.length == 0) return;
-    const Index element = p_.element_bytes();
+  void dots(const Slice& slice, const FewVectors& few, const Matrix& sums, bool first) const {
+    if (first) std::memset(sums.data, 0, few.count * sums.row_stride);
+    if (slice.length == 0) return;
+    const Index element = p_.element_bytes(), reach = align_up(slice.length * element, p_.kernel->vector_bytes);
     for_each_piece(many_, blocking_.block_rows, [&](Range some) {
-      for_each_slice(span, blocking_.block_depth, [&](const Slice& slice, bool, bool) {
-        const Scratch::Scope scope(task_.scratch);
-        const Index reach = align_up(slice.length * element, p_.kernel->vector_bytes);
-        const RowTable many = few_rows_ ? matrix_rows(*p_.kernel, b_columns_, element, p_.n, some, slice, reach, task_.scratch)
-                                        : fetch_rows(task_, some, slice, reach);
-        engine_.dots({{few.data + (slice.begin - span.begin) * element, few.stride, few.count}, many, some.size(),
-                      many_reading_, sums.at(0, some.begin - many_.begin), sums.row_stride});
-      });
-      task_.worker.did(8 * span.length * some.size());
+      const Scratch::Scope scope(task_.scratch);
+      const RowTable many = few_rows_ ? matrix_rows(*p_.kernel, b_columns_, element, p_.n, some, slice, reach, task_.scratch)
+                                      : fetch_rows(task_, some, slice, reach);
+      engine_.dots({few, many, some.size(), many_reading_, sums.at(0, some.begin - many_.begin), sums.row_stride});
+      task_.worker.did(8 * slice.length * some.size());
     });
   }
 

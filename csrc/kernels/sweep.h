@@ -116,17 +116,23 @@ struct Sweeper {
       }
     }
     for (Index at = begin; at < end; at += at < begin + head ? head : kWidth) {
-      for (Index f = 0; f < job.few.count; ++f, strip += 4) store_in_order(job.sums + f * job.sums_stride + at * (4 / kElement), strip);
+      for (Index f = 0; f < job.few.count; ++f, strip += 4) store_in_order(job.sums + f * job.sums_stride + at * (4 / kElement), strip, job.accumulate, head != 0 && at == begin ? head : kWidth);
     }
   }
 
   // Zips work within blocks, so block b of sums[g] holds the columns that belong in place 4b + g.
-  static FASTGEMM_INLINE void store_in_order(Byte* target, const Sum* sums) {
+  static FASTGEMM_INLINE void store_in_order(Byte* target, const Sum* sums, bool accumulate, Index bytes) {
     FASTGEMM_UNROLL
     for (int i = 0; i < 4; ++i) {
       const int place = i * kVectorBytes / kBlockBytes;
       const Byte* first = reinterpret_cast<const Byte*>(sums + place % 4) + place / 4 * kBlockBytes;
-      store(target + i * kVectorBytes, kGroup > 1 ? load_blocks(first, kVectorBytes) : Bytes(sums[i]));
+      Sum ordered = kGroup > 1 ? Sum(load_blocks(first, kVectorBytes)) : sums[i];
+      Byte* to = target + i * kVectorBytes;
+      if (accumulate) ordered += load<Sum>(to);
+      // A short patch must leave the next one's sums alone.
+      const Index left = bytes * (4 / kElement) - i * kVectorBytes;
+      if (kVectorBytes == 16 || left >= kVectorBytes) store(to, ordered);
+      else if (left > 0) store_first(to, Bytes(ordered), left);
     }
   }
 

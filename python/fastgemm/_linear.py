@@ -52,8 +52,8 @@ class Linear(Stored, kind="Linear"):
         The weights are quantized per output, and each row of the input as it arrives.
         """
         quantized, scales, _ = quantize_as("weights", _as_matrix(as_array("weights", weights)), INT8, axis=0)
-        if bias is not None and np.size(bias) not in (1, len(quantized)):
-            raise ValueError(f"bias has shape {np.shape(bias)}; pass one value for each of {len(quantized)} outputs")
+        if bias is not None and (bias := as_array("bias", bias)).size not in (1, len(quantized)):
+            raise ValueError(f"bias has shape {bias.shape}; pass one value for each of {len(quantized)} outputs")
         return cls._make(quantized, GemmParams(b_scale=scales, real_bias=bias), takes_floats=True)
 
     @classmethod
@@ -136,6 +136,9 @@ class Linear(Stored, kind="Linear"):
     def _from_arrays(cls, arrays: dict[str, Array]) -> Linear:
         weights, takes_floats = arrays.pop("weights"), bool(arrays.pop("takes_floats"))
         return cls._make(weights, GemmParams._from_arrays(arrays), takes_floats)
+
+    def __sizeof__(self) -> int:
+        return self.inputs * self.outputs * self._packed.dtype.itemsize
 
     def __repr__(self) -> str:
         kind = "from float32" if self._takes_floats else self._packed.dtype

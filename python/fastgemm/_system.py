@@ -9,11 +9,15 @@ from pathlib import Path
 DEFAULT_L2_BYTES = 512 << 10
 
 
-def _words(path: Path) -> list[str]:
+def _text(path: Path) -> str:
     try:
-        return path.read_text(errors="replace").split()
+        return path.read_text(errors="replace")
     except OSError:
-        return []
+        return ""
+
+
+def _words(path: Path) -> list[str]:
+    return _text(path).split()
 
 
 def cache_bytes(root: Path = Path("/")) -> dict[str, int]:
@@ -31,7 +35,7 @@ def _cpu_quota(root: Path) -> float:
     """The tightest limit on this process's cgroup or any above it, in CPUs."""
     mount = root / "sys/fs/cgroup"
     groups = {Path()}
-    for line in _words(root / "proc/self/cgroup"):
+    for line in _text(root / "proc/self/cgroup").splitlines():
         _, controllers, path = [*line.split(":", 2), "", ""][:3]
         if controllers == "" or "cpu" in controllers.split(","):
             group = Path(path.lstrip("/"))
@@ -51,3 +55,12 @@ def usable_cpus(root: Path = Path("/")) -> int:
     """How many threads can run at once without being throttled."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return max(1, int(min(cpus, _cpu_quota(root))))
+
+
+def cpu_name(root: Path = Path("/")) -> str:
+    """Arm Linux gives a part number, and on some boards a model, in place of a name."""
+    lines = (line.partition(":") for line in _text(root / "proc/cpuinfo").splitlines())
+    fields = {key.strip(): value.strip() for key, _, value in reversed(list(lines))}
+    names = [fields[key] for key in ("model name", "Model") if key in fields]
+    numbers = [f"{key} {fields[key]}" for key in ("CPU implementer", "CPU part", "cpu family", "model") if key in fields]
+    return ", ".join(names + numbers) or os.uname().machine

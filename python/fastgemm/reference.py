@@ -35,7 +35,11 @@ def requantize(accumulators: ArrayLike, params: GemmParams) -> Array:
 
 
 def topk(a: ArrayLike, b: ArrayLike | PackedWeights, k: int, params: GemmParams | None = None) -> tuple[Array, Array]:
-    scores = matmul(a, b, params)
+    return best_of(matmul(a, b, params), k)
+
+
+def best_of(scores: Array, k: int) -> tuple[Array, Array]:
+    """The k largest along the last axis and their places: ties to the lower place, NaN last."""
     descending = -scores if scores.dtype.kind == "f" else ~scores
     columns = np.argsort(descending, axis=-1, kind="stable")[..., :k]
     return np.take_along_axis(scores, columns, -1), columns

@@ -54,7 +54,7 @@ def test_extreme_values(a_dtype, b_dtype, m, n):
 
 
 @pytest.mark.parametrize(("a_dtype", "b_dtype"), ONE_OF_EACH)
-@pytest.mark.parametrize("shape", [(50, 2500, 67), (2, 4500, 70), (4200, 3, 6), (2, 5, 4200), (4200, 20, 1), (9, 1200, 530), (6, 9000, 3)])
+@pytest.mark.parametrize("shape", [(50, 2500, 67), (2, 4500, 70), (4200, 3, 6), (2, 5, 4200), (4200, 20, 1), (9, 1200, 530), (6, 9000, 3), (7, 4200, 320)])
 def test_shapes_that_cross_blocks(rng, a_dtype, b_dtype, shape):
     m, k, n = shape
     a, b = operand(rng, (m, k), a_dtype), operand(rng, (k, n), b_dtype)

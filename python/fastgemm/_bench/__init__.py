@@ -1,0 +1,1 @@
+"""The benchmark jobs, shared by `fastgemm bench` and the bench/ folder."""

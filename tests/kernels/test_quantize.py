@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+import fastgemm as fg
+from cases import LAYOUTS, same
+
+pytestmark = pytest.mark.usefixtures("kernel")
+f32 = np.float32
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1, -1])
+@pytest.mark.parametrize(("dtype", "symmetric"), [(np.int8, None), (np.uint8, None), (np.int8, False), (np.uint8, True)])
+def test_scales_found_from_the_range(rng, axis, dtype, symmetric):
+    x = rng.standard_normal((5, 7, 67), f32) + f32(0.7)
+    others = tuple(i for i in range(3) if axis is None or i != axis % 3)
+    low, high, limits = x.min(others, keepdims=True, initial=0), x.max(others, keepdims=True, initial=0), np.iinfo(dtype)
+    if symmetric or (symmetric is None and dtype == np.int8):
+        scale, zero = np.maximum(high, -low) / f32(127), np.full(low.shape, limits.min + 128)
+    else:
+        scale = (high - low) / f32(255)
+        zero = np.rint(-low / scale) + limits.min
+    want = np.clip(np.rint(x / scale) + zero, limits.min, limits.max).astype(dtype)
+    for layout in LAYOUTS.values():
+        q, got_scale, got_zero = fg.quantize(layout(x), dtype, axis=axis, symmetric=symmetric)
+        same(q, want)
+        same(np.asarray(got_scale), scale.squeeze())
+        assert (got_zero == zero.squeeze()).all()
+    same(fg.dequantize(q, got_scale, got_zero, axis=axis), (want - zero).astype(f32) * scale)
+
+
+def test_the_example_of_onnx_dynamic_quantize_linear():
+    q, scale, zero = fg.quantize([0, 2, -3, -2.5, 1.34, 0.5], np.uint8)
+    assert (q.tolist(), scale, zero) == ([153, 255, 0, 26, 221, 179], f32(5) / f32(255), 153)
+
+
+def test_a_given_scale_rounds_ties_to_even_and_saturates():
+    x = f32([0.5, 1.5, 2.5, -0.5, -1.5, 1e9, -1e9, 3e38, -3e38])
+    assert fg.quantize(x, scale=1, zero_point=1)[0].tolist() == [1, 3, 3, 1, -1, 127, -128, 127, -128]
+    assert fg.quantize(x, np.uint8, scale=1e-30)[0].tolist() == [255, 255, 255, 0, 0, 255, 0, 255, 0]
+
+
+@pytest.mark.parametrize("shape", [(70_001,), (700, 101), (3, 40_001)])
+def test_channels_stay_aligned_across_tasks(rng, shape):
+    x, scales = rng.standard_normal(shape, f32), rng.uniform(0.03, 0.1, shape[-1]).astype(f32)
+    same(fg.quantize(x, axis=-1, scale=scales)[0], np.clip(np.rint(x / scales), -128, 127).astype(np.int8))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_extreme_ranges_give_usable_scales(dtype):
+    q, scales, zeros = fg.quantize(f32([[0, 0], [1e-44, -1e-45], [3.4e38, -3.4e38]]), dtype, axis=0)
+    assert scales[:2].tolist() == [1, 2.0**-126]
+    assert np.isfinite(scales[2])
+    assert (q[0] == zeros[0]).all()
+    assert int(q[2, 0]) - int(q[2, 1]) >= 254
+
+
+def test_scalars_and_empty_arrays():
+    assert fg.quantize(-2.0)[0] == -127
+    assert fg.dequantize(np.int8(3), 0.5, 1) == 1
+    q, scales, _ = fg.quantize(np.empty((0, 3)), axis=1)
+    assert (q.shape, scales.tolist()) == ((0, 3), [1, 1, 1])
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf, 1e300])
+@pytest.mark.parametrize("place", [0, 64, 130])
+def test_values_that_are_not_finite_are_refused(bad, place):
+    x = np.ones(131)
+    x[place] = bad
+    for options in ({}, {"scale": 0.1}, {"axis": 0}, {"dtype": np.uint8}):
+        with pytest.raises(ValueError, match="x holds NaN or"):
+            fg.quantize(x, **options)
