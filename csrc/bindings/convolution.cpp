@@ -38,13 +38,13 @@ py::capsule make_convolution(py::handle kernel, py::handle filters, py::handle p
 
 py::tuple output_size(py::handle capsule, Index height, Index width) {
   const auto& layer = from_capsule<Layer>(capsule);
-  const FilterShape& filter = layer.convolution.shape;
+  const FilterShape& filter = layer.convolution.shape();
   return py::make_tuple(window_over(height, filter.height, layer.y).outputs, window_over(width, filter.width, layer.x).outputs);
 }
 
 py::object convolve(py::handle capsule, py::handle images, py::handle plans, py::handle out) {
   const auto& layer = from_capsule<Layer>(capsule);
-  const FilterShape& filter = layer.convolution.shape;
+  const FilterShape& filter = layer.convolution.shape();
   const std::optional<Array> input = view_array(images);
   if (!input || input->ndim != 4 || !input->is_dense() || input->shape[3] != filter.channels * filter.groups) return py::none();
   const Plan* plan = find_plan(plans, input->type, layer.type);

@@ -1,7 +1,5 @@
 #include "driver/blocking.h"
 
-#include <cstdlib>
-
 #include "driver/packed.h"
 
 namespace fastgemm {
@@ -13,12 +11,6 @@ Index block_bytes = 256 << 10;
 // These bound the per-row and per-column arrays of a task, and its unfinished sums.
 constexpr Index kMaxTaskSide = 4096;
 constexpr Index kMaxTaskSums = 256 << 10;
-
-Index knob(const char* name, Index value) {
-  const char* text = std::getenv(name);
-  return text ? std::atol(text) : value;
-}
-#define KNOB(name, value) ([]{ static const Index v = knob(#name, value); return v; }())
 
 Index round_down(Index x, Index step) { return std::max(x / step, Index{1}) * step; }
 
@@ -33,8 +25,8 @@ void choose_path(const Product& p, Blocking& blocking) {
   const Index few = std::min(p.m, p.n), many = std::max(p.m, p.n);
   const Matrix large = blocking.few_rows ? p.b.transposed() : p.a;
   if (large.row_stride == element && large.column_stride != element) {
-    const bool streams = blocking.few_rows && many * depth * element > KNOB(STREAM, 128) << 10;
-    if (few <= (streams ? std::min<Index>(KNOB(SW, 64), p.engine().sweep_rows) : kMaxSkinny)) blocking.path = Path::kSweep;
+    const bool streams = blocking.few_rows && many * depth * element > 128 << 10;
+    if (few <= (streams ? Index{p.engine().sweep_rows} : kMaxSkinny)) blocking.path = Path::kSweep;
   } else if (few <= kMaxSkinny && depth >= 16 * few) {
     // Shallower rows would spend more on folding their lanes than tiles waste.
     blocking.path = Path::kDots;
@@ -43,7 +35,7 @@ void choose_path(const Product& p, Blocking& blocking) {
 
 void block_skinny(const Product& p, Blocking& blocking) {
   const Index few = blocking.few_rows ? p.m : p.n;
-  const Index many = few <= 8 ? kMaxTaskSide : round_down(8 * kMaxTaskSide / few, kMaxPanelColumns);
+  const Index many = few == 1 ? 2 * kMaxTaskSide : few <= 8 ? kMaxTaskSide : round_down(8 * kMaxTaskSide / few, kMaxPanelColumns);
   blocking.task_rows = blocking.few_rows ? few : many;
   blocking.task_columns = blocking.few_rows ? many : few;
   blocking.block_rows = 64;
@@ -55,7 +47,7 @@ void block_tiles(const Product& p, Blocking& blocking) {
   const Index element = p.element_bytes(), depth = p.depth.elements();
   const bool row_major = p.packed == nullptr && p.b.column_stride == element;
   const Index b_bytes = depth * p.n * element;
-  blocking.block_depth = KNOB(KC, 0) ? KNOB(KC, 0) : engine.block_depth;
+  blocking.block_depth = engine.block_depth;
   blocking.packs_b = p.packed == nullptr;
   blocking.task_rows = blocking.task_columns = kMaxTaskSide;
   // Shallow rows go in tall blocks, which spreads the cost of setting each block up.
@@ -71,9 +63,8 @@ void block_tiles(const Product& p, Blocking& blocking) {
     blocking.block_depth = kSpanDepth;  // no panel is read twice
   } else if (row_major && p.m <= 48 && b_bytes > block_bytes) {
     // Reading b takes most of the time, so go across it in slabs.
-    blocking.block_depth = p.is_real() ? KNOB(FSLAB, 32) : KNOB(SLAB, 128);
-    packed_bytes = KNOB(SLABB, 128) << 10;
-    blocking.packs_b = !(p.is_real() && p.m <= KNOB(FDIRECT, 12));
+    blocking.block_depth = p.is_real() ? 64 : 192;
+    packed_bytes = 128 << 10;
   }
   const Index slice = std::min(depth, blocking.block_depth);
   if (p.packed == nullptr) {

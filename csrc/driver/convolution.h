@@ -22,12 +22,13 @@ class Convolution {
   // The images and the result are dense NHWC.
   void run(const Byte* images, Type type, Index count, Window y, Window x, const Plan& plan, Byte* out, const Team& team) const;
 
-  const FilterShape shape;
+  const FilterShape& shape() const { return shape_; }
 
  private:
   const Kernel& kernel_;
   Type type_;
-  FilterLayout layout_;
+  FilterShape shape_;
+  FilterLayout layout_{};
   std::vector<PackedWeights> groups_;
   std::optional<DepthwiseFilter> depthwise_;
 };

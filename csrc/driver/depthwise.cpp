@@ -6,9 +6,16 @@
 namespace fastgemm {
 namespace {
 
-// Repeats each unit. Every store runs ahead, and the next one mends it.
 template <class Unit>
-void repeat_units(const Byte* source, Index count, Index times, Byte* target) {
+void repeat_units(const Byte* __restrict source, Index count, Index times, Byte* __restrict target) {
+  if (times == 2) {
+    for (Index i = 0; i < count; ++i) {
+      std::memcpy(target + 2 * i * sizeof(Unit), source + i * sizeof(Unit), sizeof(Unit));
+      std::memcpy(target + (2 * i + 1) * sizeof(Unit), source + i * sizeof(Unit), sizeof(Unit));
+    }
+    return;
+  }
+  // Every store runs ahead, and the next one mends it.
   using Vector __attribute__((vector_size(16))) = Unit;
   const Index bytes = times * Index{sizeof(Unit)};
   for (Index i = 0; i < count; ++i, target += bytes) {

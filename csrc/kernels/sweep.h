@@ -16,7 +16,7 @@ struct Sweeper {
   // A patch is as wide as four vectors of sums.
   static constexpr int kWidth = 4 * kLanes * kElement, kAcross = kWidth / kVectorBytes;
   static constexpr int kPerGroup = kGroup * kAcross;
-  static constexpr int kGroups = Few == 0 ? kRegisters / 2 / kPerGroup : (kElement == 4 ? 8 : kRegisters / 8);
+  static constexpr int kGroups = Few == 0 ? kRegisters / 2 / kPerGroup : (kElement == 4 ? 8 : (Few == 1 && kVectorBytes == 64 ? 2 : kRegisters / 8));
   static constexpr int kRows = kGroups * kGroup;
   static constexpr Index kStripBytes = kVectorBytes == 64 ? 32 << 10 : 16 << 10;
 
@@ -37,7 +37,8 @@ struct Sweeper {
       const int row = group * kGroup + i / kAcross, at = i % kAcross * kVectorBytes;
       const Byte* from = b[row] + column + at;
       // Many rows make the strips too narrow for the hardware's prefetcher.
-      if (kVectorBytes == 64 && Few == 0) __builtin_prefetch(from + 2 * kRows * b.stride, 0, 2);
+      if (kVectorBytes > 16 && Few == 0 && at % 64 == 0) __builtin_prefetch(from + at_least(2 * kRows, 8) * b.stride, 0, 2);
+      if (kVectorBytes == 64 && Few == 1 && kElement == 1) __builtin_prefetch(from + 256);
       if (!Edge) v[i] = load(from);
       else v[i] = row < rows && at < bytes ? load_first(from, at_most<Index>(bytes - at, kVectorBytes)) : Bytes{};
       if constexpr (Flip) v[i] ^= 0x80;

@@ -11,7 +11,7 @@ struct VnniDot : IntegerDot<4, true> {
   }
 };
 
-constexpr Engine kInteger = describe_engine<BroadcastLoop<VnniDot, 6, 2>, VnniDot>({1024, 64, 8});
+constexpr Engine kInteger = describe_engine<BroadcastLoop<VnniDot, 6, 2>, VnniDot>({1024, 64, 36});
 
 }  // namespace
 
