@@ -54,7 +54,10 @@ def compiled(tmp_path_factory):
     def build(name, *flags):
         library = tmp_path_factory.mktemp("native") / "library.so"
         source = Path(__file__).with_name(name)
-        subprocess.run(["c++", "-O3", "-march=native", "-DNDEBUG", "-shared", "-fPIC", *flags, source, "-o", library], check=True)
+        subprocess.run(
+            ["c++", "-O3", "-march=native", "-DNDEBUG", "-shared", "-fPIC", *flags, source, "-o", library],
+            check=True,
+        )
         return ctypes.CDLL(str(library))
 
     return build
@@ -71,4 +74,6 @@ def pytest_terminal_summary(terminalreporter):
             for name, seconds in [*others, *([("the fastest", min(s for _, s in others))] if others else [])]:
                 ratios[name].append(seconds / ours)
         for name, values in ratios.items():
-            terminalreporter.line(f"against {name}: geometric mean {statistics.geometric_mean(values):.2f}x, worst {min(values):.2f}x")
+            terminalreporter.line(
+                f"against {name}: geometric mean {statistics.geometric_mean(values):.2f}x, worst {min(values):.2f}x"
+            )

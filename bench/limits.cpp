@@ -54,7 +54,9 @@ long float32() {
 #if defined(__AVX512VNNI__)
 long avx512_vnni() {
   using Ints = Vector<int, 64>;
-  return repeat<Ints>(64, [](Ints sum, Ints x) { return Ints(_mm512_dpbusd_epi32(__m512i(sum), __m512i(x), __m512i(x))); });
+  return repeat<Ints>(64, [](Ints sum, Ints x) {
+    return Ints(_mm512_dpbusd_epi32(__m512i(sum), __m512i(x), __m512i(x)));
+  });
 }
 #endif
 
@@ -71,20 +73,23 @@ long avx2() {
 
 #if defined(__ARM_FEATURE_DOTPROD)
 long dotprod() {
-  return repeat<int32x4_t>(16, [](int32x4_t sum, int32x4_t x) { return vdotq_s32(sum, int8x16_t(x), int8x16_t(x)); });
+  return repeat<int32x4_t>(
+      16, [](int32x4_t sum, int32x4_t x) { return vdotq_s32(sum, int8x16_t(x), int8x16_t(x)); });
 }
 #endif
 
 #if defined(__ARM_FEATURE_MATMUL_INT8)
 long i8mm() {
-  return repeat<int32x4_t>(32, [](int32x4_t sum, int32x4_t x) { return vmmlaq_s32(sum, int8x16_t(x), int8x16_t(x)); });
+  return repeat<int32x4_t>(
+      32, [](int32x4_t sum, int32x4_t x) { return vmmlaq_s32(sum, int8x16_t(x), int8x16_t(x)); });
 }
 #endif
 
 // Reads all but the unaligned ends.
 void read_all(const char* data, long bytes) {
   using Ints = Vector<int, kBytes>;
-  const auto* vectors = reinterpret_cast<const volatile Ints*>(data + (-reinterpret_cast<std::intptr_t>(data) & 63));
+  const auto* vectors =
+      reinterpret_cast<const volatile Ints*>(data + (-reinterpret_cast<std::intptr_t>(data) & 63));
 #pragma GCC unroll 8
   for (long i = 0; i < (bytes - 64) / kBytes; ++i) {
     Ints x = vectors[i];

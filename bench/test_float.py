@@ -11,7 +11,15 @@ from fastgemm._bench.problems import Gemm
 
 SHAPES = [
     *((2**power,) * 3 for power in range(3, 13)),
-    *[(100, 100, 100), (777, 777, 777), (16, 1024, 1024), (1024, 16, 1024), (1024, 1024, 16), (64, 4096, 256), (4096, 256, 64)],
+    *[
+        (100, 100, 100),
+        (777, 777, 777),
+        (16, 1024, 1024),
+        (1024, 16, 1024),
+        (1024, 1024, 16),
+        (64, 4096, 256),
+        (4096, 256, 64),
+    ],
 ]
 
 
@@ -26,7 +34,9 @@ def test_float(timed, request, shape, contender):
     p = Gemm(*shape)
     a, b, out = p.x_f32, p.b_f32, np.empty((p.m, p.n), np.float32)
     if contender == "eigen":
-        call = partial(request.getfixturevalue("eigen"), *(ctypes.c_void_p(x.ctypes.data) for x in (a, b, out)), *shape)
+        call = partial(
+            request.getfixturevalue("eigen"), *(ctypes.c_void_p(x.ctypes.data) for x in (a, b, out)), *shape
+        )
     else:
         call = partial(fg.matmul if contender == "fastgemm" else np.matmul, a, b, out=out)
     timed("float32", p.label, contender, call)

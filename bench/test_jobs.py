@@ -12,9 +12,17 @@ from fastgemm._bench.problems import Conv, standard
 def resnet50():
     layers = [Conv(224, 3, 64, 7, 2), Conv(56, 64, 64, 1)]
     for size, width in [(56, 64), (28, 128), (14, 256), (7, 512)]:
-        layers += [Conv(size, 4 * width, width, 1), Conv(size, width, width, 3), Conv(size, width, 4 * width, 1)]
+        layers += [
+            Conv(size, 4 * width, width, 1),
+            Conv(size, width, width, 3),
+            Conv(size, width, 4 * width, 1),
+        ]
         if size < 56:
-            layers += [Conv(2 * size, 2 * width, width, 1), Conv(2 * size, width, width, 3, 2), Conv(2 * size, 2 * width, 4 * width, 1, 2)]
+            layers += [
+                Conv(2 * size, 2 * width, width, 1),
+                Conv(2 * size, width, width, 3, 2),
+                Conv(2 * size, 2 * width, 4 * width, 1, 2),
+            ]
     return layers
 
 
@@ -24,7 +32,10 @@ def mobilenet_v1():
         (112, 32, 64, 1), (112, 64, 128, 2), (56, 128, 128, 1), (56, 128, 256, 2), (28, 256, 256, 1),
         (28, 256, 512, 2), (14, 512, 512, 1), (14, 512, 1024, 2), (7, 1024, 1024, 1),
     ]:  # fmt: skip
-        layers += [Conv(size, inputs, inputs, 3, stride, depthwise=True), Conv(size // stride, inputs, outputs, 1)]
+        layers += [
+            Conv(size, inputs, inputs, 3, stride, depthwise=True),
+            Conv(size // stride, inputs, outputs, 1),
+        ]
     return layers
 
 
@@ -33,7 +44,9 @@ def pytest_generate_tests(metafunc):
         tables = {job: (job, standard(job, metafunc.config.getoption("--seed"))) for job in JOBS}
     else:
         networks = (resnet50, mobilenet_v1)
-        tables = {f"{net.__name__} {job}": (job, net()) for net in networks for job in JOBS if "convolution" in job}
+        tables = {
+            f"{net.__name__} {job}": (job, net()) for net in networks for job in JOBS if "convolution" in job
+        }
     cases = [
         pytest.param(table, job, problem, name, id=f"{table}-{problem.label}-{name}")
         for table, (job, problems) in tables.items()

@@ -27,7 +27,11 @@ def test_peak(timed, limits, name, contender):
         count = round(SIDE**3 / loop())
         timed("peak", name, contender, lambda: [loop() for _ in range(count)])
         return
-    a = np.random.default_rng(0).integers(-127, 128, (SIDE, SIDE)).astype(np.float32 if name == "float32" else np.int8)
+    a = (
+        np.random.default_rng(0)
+        .integers(-127, 128, (SIDE, SIDE))
+        .astype(np.float32 if name == "float32" else np.int8)
+    )
     with fg.use_kernel(fg.kernels()[0] if name == "float32" else name):
         timed("peak", name, contender, partial(fg.matmul, a, a, out=fg.matmul(a, a)))
 

@@ -20,9 +20,17 @@ def product(size, a=None, b=None, out=None, types=(np.uint8, np.uint8), depth=No
     """a, b and out are functions that lay an array out."""
     if types[0] != np.float32 and "out_dtype" not in fields:
         fields = {"a_zero_point": 100, "b_zero_point": 99, "out_scale": 1e4, **fields}
-    params = P(**{name: value(size) if callable(value) and name != "out_dtype" else value for name, value in fields.items()})
+    params = P(
+        **{
+            name: value(size) if callable(value) and name != "out_dtype" else value
+            for name, value in fields.items()
+        }
+    )
     left, right = random((size, depth or size), types[0]), random((depth or size, size), types[1])
-    arrays = [x if layout is None else layout(x) for x, layout in [(left, a), (right, b), (fg.matmul(left, right, params), out)]]
+    arrays = [
+        x if layout is None else layout(x)
+        for x, layout in [(left, a), (right, b), (fg.matmul(left, right, params), out)]
+    ]
     return partial(fg.matmul, *arrays[:2], params, out=arrays[2])
 
 
@@ -42,8 +50,15 @@ LAYOUTS = {"transposed": np.asfortranarray, "every other": every_other, "stride 
 FLOATS = {"types": (np.float32, np.float32)}
 VARIANTS = {
     **{f"{which} {name}": {which: layout} for which in ("a", "b", "out") for name, layout in LAYOUTS.items()},
-    **{f"float32 {which} {name}": {which: layout, **FLOATS} for which in ("a", "b", "out") for name, layout in LAYOUTS.items()},
-    **{f"{a.__name__} x {b.__name__}": {"types": (a, b)} for a, b in [(np.uint8, np.int8), (np.int8, np.uint8), (np.int8, np.int8)]},
+    **{
+        f"float32 {which} {name}": {which: layout, **FLOATS}
+        for which in ("a", "b", "out")
+        for name, layout in LAYOUTS.items()
+    },
+    **{
+        f"{a.__name__} x {b.__name__}": {"types": (a, b)}
+        for a, b in [(np.uint8, np.int8), (np.int8, np.uint8), (np.int8, np.int8)]
+    },
     **{f"{rounding} rounding": {"rounding": rounding} for rounding in ("double", "float")},
     "int16": {"out_dtype": np.int16, "out_scale": 1e4},
     **{dtype: {"out_dtype": dtype} for dtype in ("int32", "int64")},
@@ -60,7 +75,9 @@ SIDES = pytest.mark.parametrize("side", ["variant", "plain"])
 @pytest.mark.parametrize("name", VARIANTS)
 def test_products(timed, name, size, side):
     plain = FLOATS if name.startswith("float32 ") else {}
-    timed("products", f"{name} {size}", side, product(size, **(VARIANTS[name] if side == "variant" else plain)))
+    timed(
+        "products", f"{name} {size}", side, product(size, **(VARIANTS[name] if side == "variant" else plain))
+    )
 
 
 @SIDES
@@ -80,14 +97,22 @@ def test_depth_past_int32(timed, side):
         ("dilated", (64, (64, 3, 3, 64), {"dilation": 2}), (64, (64, 3, 3, 64), {})),
         ("4 groups", (256, (256, 3, 3, 64), {"groups": 4}), (64, (256, 3, 3, 64), {})),
         ("32 groups of 8", (256, (256, 3, 3, 8), {"groups": 32}), (8, (256, 3, 3, 8), {})),
-        ("depthwise dilated", (64, (64, 3, 3, 1), {"groups": 64, "dilation": 2}), (64, (64, 3, 3, 1), {"groups": 64})),
+        (
+            "depthwise dilated",
+            (64, (64, 3, 3, 1), {"groups": 64, "dilation": 2}),
+            (64, (64, 3, 3, 1), {"groups": 64}),
+        ),
         ("depthwise times 2", (32, (64, 3, 3, 1), {"groups": 32}), (64, (64, 3, 3, 1), {"groups": 64})),
         ("depthwise 5x5", (64, (64, 5, 5, 1), {"groups": 64}), (176, (176, 3, 3, 1), {"groups": 176})),
     ],
 )
 def test_convolutions(timed, name, variant, plain, size, dtype, side):
     channels, filters, options = variant if side == "variant" else plain
-    w, params = (random(filters, dtype), None) if dtype == np.float32 else (random(filters, np.int8) | 1, P(out_scale=1e4))
+    w, params = (
+        (random(filters, dtype), None)
+        if dtype == np.float32
+        else (random(filters, np.int8) | 1, P(out_scale=1e4))
+    )
     layer, x = fg.Conv2d(w, params, padding="same", **options), random((1, size, size, channels), dtype)
     timed("convolutions", f"{name} {size} {dtype.__name__}", side, partial(layer, x, out=layer(x)))
 
@@ -133,14 +158,28 @@ def test_batches(timed, threads, shape, contender):
 
 @pytest.mark.parametrize("contender", ["fastgemm", "numpy"])
 def test_overheads(timed, contender):
-    a, x, params = random((8, 8)), random((8, 8), np.float32), P(a_zero_point=9, b_zero_point=8, out_scale=1e3)
+    a, x, params = (
+        random((8, 8)),
+        random((8, 8), np.float32),
+        P(a_zero_point=9, b_zero_point=8, out_scale=1e3),
+    )
     calls = {"fastgemm": lambda: fg.matmul_u8(a, a, params), "numpy": lambda: x @ x}
-    timed("overheads", "100 of 8x8x8; NumPy in float32", contender, lambda call=calls[contender]: [call() for _ in range(100)])
+    timed(
+        "overheads",
+        "100 of 8x8x8; NumPy in float32",
+        contender,
+        lambda call=calls[contender]: [call() for _ in range(100)],
+    )
 
 
 @pytest.mark.parametrize("module", ["fastgemm", "numpy"])
 def test_import(timed, module):
-    timed("overheads", "start Python and import", module, partial(subprocess.check_call, [sys.executable, "-c", f"import {module}"]))
+    timed(
+        "overheads",
+        "start Python and import",
+        module,
+        partial(subprocess.check_call, [sys.executable, "-c", f"import {module}"]),
+    )
 
 
 @pytest.mark.parametrize("used", [False, True])

@@ -118,8 +118,8 @@ struct SweepJob {
   Byte* sums;
   Index sums_stride;
   bool accumulate;
-  // Unless null, where each depth's row starts in b, padded like `few`. Only for one vector, an
-  // unflipped unsigned b, and an engine without unsigned_rows.
+  // Unless null, where each depth's row starts in b, with kMaxVectorBytes more to read.
+  // Only for one unsigned vector.
   const Index* row_offsets;
 };
 
@@ -148,7 +148,7 @@ struct DepthwiseJob {
   Byte fill;
   Byte flip;            // still to do to the lines, for a group of 1
   const Byte* weights;  // [vector of channels][line][tap][channel][group], and never -128
-  const void* start;  // per channel, read in whole vectors
+  const void* start;    // per channel, read in whole vectors
   Index pixels;
   Byte* sums;
   Index sums_stride;
@@ -190,8 +190,8 @@ struct StageNeeds {
   bool clamp;
 };
 
-// Multiplies and finishes in one, ignoring the `sums` of both jobs. Takes only whole tiles and
-// whole, safe panels.
+// Multiplies and finishes in one, ignoring the `sums` of both jobs. Takes only whole tiles of
+// rows, safe panels, a depth above 0 and a start with `columns`.
 using FusedMultiply = void (*)(const MultiplyJob&, const StageJob&);
 
 // Products of one element type: 8-bit integers, or float32.

@@ -14,7 +14,9 @@ exact = x @ w
 a, a_scale, a_zero = fg.quantize(x, np.uint8)
 b, b_scales, _ = fg.quantize(w, np.int8, axis=1)  # one scale for each output column
 _, out_scale, out_zero = fg.quantize(exact, np.uint8)  # a real model knows these from calibration
-params = fg.GemmParams(a_scale=a_scale, a_zero_point=a_zero, b_scale=b_scales, out_scale=out_scale, out_zero_point=out_zero)
+params = fg.GemmParams(
+    a_scale=a_scale, a_zero_point=a_zero, b_scale=b_scales, out_scale=out_scale, out_zero_point=out_zero
+)
 result = fg.dequantize(fg.matmul_u8(a, b, params), out_scale, out_zero)
 
 print(f"kernel: {fg.explain(a, b, params).kernel}")

@@ -23,7 +23,10 @@ MEAN, DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0
 
 def fold_batch_norm(tensors, name):
     """OHWI filters and a bias that do the work of a convolution and its normalization."""
-    norm = {part: tensors[f"{name}.normalization.{part}"] for part in ("weight", "bias", "running_mean", "running_var")}
+    norm = {
+        part: tensors[f"{name}.normalization.{part}"]
+        for part in ("weight", "bias", "running_mean", "running_var")
+    }
     factor = norm["weight"] / np.sqrt(norm["running_var"] + np.float32(1e-5))
     filters = tensors[f"{name}.convolution.weight"] * factor[:, None, None, None]
     return filters.transpose(0, 2, 3, 1), norm["bias"] - norm["running_mean"] * factor
@@ -54,7 +57,10 @@ class ResNet:
                 if f"{block}.layer.0.convolution.weight" not in self.tensors:
                     break
                 # One scale for a whole stage lets its shortcuts be added as they are.
-                x, source = self.block(block, x, source, f"stage {stage}", 2 if stage and not index else 1), f"stage {stage}"
+                x, source = (
+                    self.block(block, x, source, f"stage {stage}", 2 if stage and not index else 1),
+                    f"stage {stage}",
+                )
 
     def block(self, name, x, source, target, stride):
         first, second, third = (f"{name}.layer.{i}" for i in range(3))
@@ -80,7 +86,9 @@ class ResNet:
 class FloatResNet(ResNet):
     def __init__(self, tensors):
         super().__init__(tensors)
-        self.classifier = fg.Linear(tensors["classifier.1.weight"], fg.GemmParams(bias=tensors["classifier.1.bias"]))
+        self.classifier = fg.Linear(
+            tensors["classifier.1.weight"], fg.GemmParams(bias=tensors["classifier.1.bias"])
+        )
 
     def enter(self, images):
         return images
@@ -122,7 +130,9 @@ class Int8ResNet(ResNet):
         super().__init__(tensors)
         calibrator = Calibrator(tensors)
         calibrator(calibration_images)
-        self.scales = {name: value / 255 for name, value in calibrator.largest.items()} | {"image": self.IMAGE_SCALE}
+        self.scales = {name: value / 255 for name, value in calibrator.largest.items()} | {
+            "image": self.IMAGE_SCALE
+        }
         self.classifier = fg.Linear.from_float(tensors["classifier.1.weight"], tensors["classifier.1.bias"])
 
     def enter(self, images):
@@ -188,7 +198,9 @@ def report(tensors, labels, image):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("image", type=Path)
     parser.add_argument("--model", default="microsoft/resnet-50", help="a Hugging Face name, or a folder")
     arguments = parser.parse_args()

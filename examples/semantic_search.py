@@ -1,7 +1,7 @@
 """Embeds sentences with all-MiniLM-L6-v2 through fastgemm.torch, and searches them with topk.
 
-    pip install ".[examples,torch]"
-    python examples/semantic_search.py "how do I bake bread?" [--file sentences.txt]
+pip install ".[examples,torch]"
+python examples/semantic_search.py "how do I bake bread?" [--file sentences.txt]
 """
 
 import argparse
@@ -31,7 +31,13 @@ def embed(model, tokenizer, sentences, batch=32):
     """The mean of each sentence's token vectors, at unit length."""
     pieces = []
     for first in range(0, len(sentences), batch):
-        tokens = tokenizer(sentences[first : first + batch], padding=True, truncation=True, max_length=256, return_tensors="pt")
+        tokens = tokenizer(
+            sentences[first : first + batch],
+            padding=True,
+            truncation=True,
+            max_length=256,
+            return_tensors="pt",
+        )
         total = (model(**tokens).last_hidden_state * tokens["attention_mask"][..., None]).sum(dim=1)
         pieces.append(torch.nn.functional.normalize(total))
     return torch.cat(pieces).numpy()
@@ -53,7 +59,9 @@ def read_sentences(path):
 def main():
     from transformers import AutoModel, AutoTokenizer
 
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("query", nargs="?", default="how do I bake bread?")
     parser.add_argument("--file", type=Path, help="UTF-8 text with one sentence on each line")
     parser.add_argument("--model", default=MODEL, help="a Hugging Face name, or a folder")
@@ -66,7 +74,9 @@ def main():
         parser.error(f"{arguments.file} holds no sentences")
     tokenizer = AutoTokenizer.from_pretrained(arguments.model)
     model = quantize_dynamic(AutoModel.from_pretrained(arguments.model).eval())
-    cosines, indices = search(embed(model, tokenizer, [arguments.query]), embed(model, tokenizer, sentences), 3)
+    cosines, indices = search(
+        embed(model, tokenizer, [arguments.query]), embed(model, tokenizer, sentences), 3
+    )
     for cosine, index in zip(np.ravel(cosines), np.ravel(indices), strict=True):
         print(f"{cosine:5.2f}  {sentences[index]}")
 

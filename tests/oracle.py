@@ -18,7 +18,9 @@ def fixed_point(real):
     return (0, 0) if e < -31 else (2**31 - 1, 30) if e > 30 else (m, e)
 
 
-def rounder(rounding="single", multiplier=None, shift=None, a_scale=1, b_scale=1, out_scale=None, real_bias=None, **_):
+def rounder(
+    rounding="single", multiplier=None, shift=None, a_scale=1, b_scale=1, out_scale=None, real_bias=None, **_
+):
     """The function from one column's sums to their rounded values."""
     if rounding == "float":
         product = f32(a_scale) * f32(b_scale)
@@ -50,11 +52,15 @@ def finish(sums, a_dtype, **fields):
         column = [x + own.get("bias", 0) for x in sums[:, j].tolist()]
         if requantizes:
             limits, rounded = np.iinfo(dtype), rounder(**own)
-            column = [min(max(rounded(x) + own.get("out_zero_point", 0), limits.min), limits.max) for x in column]
+            column = [
+                min(max(rounded(x) + own.get("out_zero_point", 0), limits.min), limits.max) for x in column
+            ]
         elif is_real:
             t = dtype.type
             scale, offset = t(own.get("b_scale", 1)), t(own.get("real_bias", 0))
-            column = [t(np.int64(x)) * (t(s) * scale) + offset for x, s in zip(column, row_scales, strict=True)]
+            column = [
+                t(np.int64(x)) * (t(s) * scale) + offset for x, s in zip(column, row_scales, strict=True)
+            ]
         result[:, j] = [min(max(x, low), high) for x in column]
     return result
 
@@ -71,14 +77,24 @@ def conv2d(x, w, stride=(1, 1), padding=((0, 0), (0, 0)), dilation=(1, 1), group
     wide = np.float64 if x.dtype == f32 else np.int64
     images = x.astype(wide) - fields.get("a_zero_point", 0)
     filters = w.astype(wide) - np.reshape(fields.get("b_zero_point", 0), (-1, 1, 1, 1))
-    size = [(x.shape[1 + i] + sum(padding[i]) - (w.shape[1 + i] - 1) * dilation[i] - 1) // stride[i] + 1 for i in (0, 1)]
+    size = [
+        (x.shape[1 + i] + sum(padding[i]) - (w.shape[1 + i] - 1) * dilation[i] - 1) // stride[i] + 1
+        for i in (0, 1)
+    ]
     sums = np.zeros((len(x), *size, groups, len(w) // groups), wide)
     for oy, ox, ky, kx in np.ndindex(*size, *w.shape[1:3]):
-        iy, ix = oy * stride[0] + ky * dilation[0] - padding[0][0], ox * stride[1] + kx * dilation[1] - padding[1][0]
+        iy, ix = (
+            oy * stride[0] + ky * dilation[0] - padding[0][0],
+            ox * stride[1] + kx * dilation[1] - padding[1][0],
+        )
         if 0 <= iy < x.shape[1] and 0 <= ix < x.shape[2]:
             pixel = images[:, iy, ix].reshape(len(x), groups, 1, w.shape[3])
-            sums[:, oy, ox] += (pixel * filters[:, ky, kx].reshape(groups, len(w) // groups, w.shape[3])).sum(-1)
+            sums[:, oy, ox] += (pixel * filters[:, ky, kx].reshape(groups, len(w) // groups, w.shape[3])).sum(
+                -1
+            )
     shape = (len(x), *size, len(w))
     if x.dtype == f32:
-        return np.clip(sums.reshape(shape) + fields.get("bias", 0), *fields.get("clamp", (-np.inf, np.inf))).astype(f32)
+        return np.clip(
+            sums.reshape(shape) + fields.get("bias", 0), *fields.get("clamp", (-np.inf, np.inf))
+        ).astype(f32)
     return finish(sums.reshape(-1, len(w)), x.dtype, **fields).reshape(shape)

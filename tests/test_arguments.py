@@ -75,7 +75,11 @@ def test_bad_params(fields, error, words):
         (lambda: fg.matmul(A, B, P(bias=0.5)), TypeError, "real_bias"),
         (lambda: fg.matmul(A, B, P(clamp=(0.5, 6))), ValueError, "whole numbers"),
         (lambda: fg.matmul(A, B, P(clamp=(300, 400), out_scale=1)), ValueError, "outside uint8"),
-        (lambda: fg.matmul(A, B, P(b_scale=0, real_bias=1, out_scale=1, rounding="float")), ValueError, "not finite"),
+        (
+            lambda: fg.matmul(A, B, P(b_scale=0, real_bias=1, out_scale=1, rounding="float")),
+            ValueError,
+            "not finite",
+        ),
         (lambda: fg.matmul(F, F, P(a_scale=2)), ValueError, "remove a_scale"),
         (lambda: fg.matmul_u8(A, B, P()), ValueError, "fastgemm.matmul"),
         (lambda: fg.matmul_u8(B.T, B, P(out_scale=1, out_dtype=np.uint8)), TypeError, "takes uint8"),
@@ -161,7 +165,11 @@ def test_params_are_immutable_values():
     scales = np.float32([1, 2])
     params = P(b_scale=scales, a_scale=np.float32([[0.5]]), a_zero_point=np.uint8(3))
     scales[0] = 9
-    assert params == P(b_scale=[[1, 2]], a_scale=0.5, a_zero_point=3) != P(b_scale=[1, 3], a_scale=0.5, a_zero_point=3)
+    assert (
+        params
+        == P(b_scale=[[1, 2]], a_scale=0.5, a_zero_point=3)
+        != P(b_scale=[1, 3], a_scale=0.5, a_zero_point=3)
+    )
     assert len({params, dataclasses.replace(params)}) == 1
     with pytest.raises(AttributeError):
         params.a_scale = 1

@@ -39,7 +39,10 @@ def test_bench_plots(tmp_path):
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("arguments", ["8x8", "0x8x8", "--threads 0", "--plot plot.doc", "--plot no/such.png", "8x8x8 --job convolution"])
+@pytest.mark.parametrize(
+    "arguments",
+    ["8x8", "0x8x8", "--threads 0", "--plot plot.doc", "--plot no/such.png", "8x8x8 --job convolution"],
+)
 def test_bench_refuses_bad_arguments_before_it_runs(arguments, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["bench", *arguments.split()])

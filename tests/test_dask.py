@@ -16,8 +16,17 @@ from fastgemm.dask import DistributedLinear  # noqa: E402
 
 @pytest.fixture
 def client():
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with distributed.LocalCluster(processes=True, **options) as cluster, distributed.Client(cluster) as client:
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "silence_logs": 50,
+    }
+    with (
+        distributed.LocalCluster(processes=True, **options) as cluster,
+        distributed.Client(cluster) as client,
+    ):
         yield client
 
 
@@ -47,7 +56,9 @@ def test_a_worker_killed_mid_run(client, rng):
         return Slow(weights)
 
     resident = DistributedLinear(fg.Linear(w), client, timeout=60)
-    slow = DistributedLinear([functools.partial(slow_layer, part) for part in np.split(w, 2)], client, timeout=60)
+    slow = DistributedLinear(
+        [functools.partial(slow_layer, part) for part in np.split(w, 2)], client, timeout=60
+    )
     threading.Timer(0.4, os.kill, (min(client.run(os.getpid).values()), signal.SIGKILL)).start()
     same(slow(x), fg.matmul(x, w.T))
     same(resident(x), fg.matmul(x, w.T))

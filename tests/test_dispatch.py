@@ -17,7 +17,9 @@ def environment(**settings):
     return {k: v for k, v in os.environ.items() if not k.startswith(("FASTGEMM_", "OMP_"))} | settings
 
 
-@pytest.mark.skipif("FASTGEMM_EXPECT" not in os.environ, reason="set FASTGEMM_EXPECT to this CPU's best kernel")
+@pytest.mark.skipif(
+    "FASTGEMM_EXPECT" not in os.environ, reason="set FASTGEMM_EXPECT to this CPU's best kernel"
+)
 def test_the_best_kernel_is_the_expected_one():
     assert fg.explain(np.int8([1]), np.int8([1])).kernel == fg.kernels()[0] == os.environ["FASTGEMM_EXPECT"]
 
@@ -34,7 +36,12 @@ def test_use_kernel_nests_and_is_undone_by_errors():
 
 def test_explain_names_the_path():
     b = np.ones((900, 900), np.int8)
-    assert [fg.explain(*pair).path for pair in [(b, b), (b[0], b), (b[0], b.T), (b, b[0])]] == ["tiles", "sweep", "dots", "dots"]
+    assert [fg.explain(*pair).path for pair in [(b, b), (b[0], b), (b[0], b.T), (b, b[0])]] == [
+        "tiles",
+        "sweep",
+        "dots",
+        "dots",
+    ]
     assert (fg.explain(b, b).threads, fg.explain(b[:8, :8], b[:8, :8]).threads) == (3, 1)
     assert "64 bits" in str(fg.explain(b, b, fg.GemmParams(bias=2**31 - 1)))
 
@@ -50,7 +57,11 @@ def test_one_unsafe_pair_costs_one_panel():
 
 @pytest.mark.parametrize(
     ("settings", "want"),
-    [({"FASTGEMM_NUM_THREADS": "5", "OMP_NUM_THREADS": "7"}, 5), ({"OMP_NUM_THREADS": "7,2"}, 7), ({}, _system.usable_cpus())],
+    [
+        ({"FASTGEMM_NUM_THREADS": "5", "OMP_NUM_THREADS": "7"}, 5),
+        ({"OMP_NUM_THREADS": "7,2"}, 7),
+        ({}, _system.usable_cpus()),
+    ],
 )
 def test_environment_variables(settings, want):
     code = "import fastgemm as fg, numpy; print(fg.get_num_threads(), fg.pack(numpy.int8([[1]])).kernel)"
@@ -96,7 +107,9 @@ print(fg.kernels(), fg._system.cache_bytes(), fg.matmul(numpy.int8([3]), numpy.i
     assert run_python(code) == f"{fg.kernels()} {{}} 12"
 
 
-@pytest.mark.skipif((platform.system(), platform.machine()) != ("Linux", "aarch64"), reason="for aarch64 Linux")
+@pytest.mark.skipif(
+    (platform.system(), platform.machine()) != ("Linux", "aarch64"), reason="for aarch64 Linux"
+)
 def test_the_module_loads_with_64k_pages():
     elf = Path(_fastgemm.__file__).read_bytes()
     (offset,), (size, count) = struct.unpack_from("<Q", elf, 32), struct.unpack_from("<HH", elf, 54)

@@ -34,10 +34,16 @@ def tiny_resnet(rng):
     shapes = {"resnet.embedder.embedder": (8, 3, 7, 7)}
     for block, inputs, outputs in [("0.layers.0", 8, 16), ("0.layers.1", 16, 16), ("1.layers.0", 16, 24)]:
         name = f"resnet.encoder.stages.{block}"
-        shapes |= {f"{name}.layer.{i}": s for i, s in enumerate([(6, inputs, 1, 1), (6, 6, 3, 3), (outputs, 6, 1, 1)])}
+        shapes |= {
+            f"{name}.layer.{i}": s
+            for i, s in enumerate([(6, inputs, 1, 1), (6, 6, 3, 3), (outputs, 6, 1, 1)])
+        }
         if inputs != outputs:
             shapes[f"{name}.shortcut"] = (outputs, inputs, 1, 1)
-    tensors = {"classifier.1.weight": rng.standard_normal((5, 24)), "classifier.1.bias": rng.standard_normal(5)}
+    tensors = {
+        "classifier.1.weight": rng.standard_normal((5, 24)),
+        "classifier.1.bias": rng.standard_normal(5),
+    }
     for name, shape in shapes.items():
         tensors[f"{name}.convolution.weight"] = rng.standard_normal(shape) / np.sqrt(np.prod(shape[1:]))
         for part in ("weight", "bias", "running_mean", "running_var"):
@@ -49,12 +55,18 @@ def plain_resnet(tensors, x):
     def unit(name, x, stride=1):
         w = tensors[f"{name}.convolution.weight"].transpose(0, 2, 3, 1)
         y = oracle.conv2d(x, w, (stride, stride), ((w.shape[1] // 2,) * 2,) * 2)
-        weight, bias, mean, variance = (tensors[f"{name}.normalization.{p}"] for p in ("weight", "bias", "running_mean", "running_var"))
+        weight, bias, mean, variance = (
+            tensors[f"{name}.normalization.{p}"] for p in ("weight", "bias", "running_mean", "running_var")
+        )
         return (y - mean) / np.sqrt(variance + 1e-5) * weight + bias
 
     x = np.pad(unit("resnet.embedder.embedder", x, 2).clip(0), ((0, 0), (1, 1), (1, 1), (0, 0)))
     x = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (1, 2))[:, ::2, ::2].max((-1, -2))
-    for block, stride, projects in [("0.layers.0", 1, True), ("0.layers.1", 1, False), ("1.layers.0", 2, True)]:
+    for block, stride, projects in [
+        ("0.layers.0", 1, True),
+        ("0.layers.1", 1, False),
+        ("1.layers.0", 2, True),
+    ]:
         name = f"resnet.encoder.stages.{block}"
         y = unit(f"{name}.layer.1", unit(f"{name}.layer.0", x).clip(0), stride).clip(0)
         x = (unit(f"{name}.layer.2", y) + (unit(f"{name}.shortcut", x, stride) if projects else x)).clip(0)
@@ -65,7 +77,9 @@ def test_resnet_on_a_tiny_network(rng, capsys):
     tensors, image = tiny_resnet(rng), rng.uniform(-2, 2, (1, 32, 32, 3)).astype(np.float32)
     want = plain_resnet(tensors, image)
     np.testing.assert_allclose(resnet50.FloatResNet(tensors)(image), want, atol=1e-4)
-    np.testing.assert_allclose(resnet50.Int8ResNet(tensors, image)(image), want, atol=0.03 * np.abs(want).max())
+    np.testing.assert_allclose(
+        resnet50.Int8ResNet(tensors, image)(image), want, atol=0.03 * np.abs(want).max()
+    )
     resnet50.report(tensors, {str(i): f"class {i}" for i in range(5)}, image)
     lines = capsys.readouterr().out.splitlines()
     assert all(lines[i].endswith(f"class {want.argmax()}") for i in (1, 5))

@@ -21,11 +21,23 @@ def megabytes(field):
 @pytest.mark.parametrize(
     ("arrays", "call"),
     [
-        ("a, b, out = ones(400_000, 64), ones(64, 64), ones(400_000, 64)", "fg.matmul(a, b, scaled, out=out)"),
-        ("a, b, out = ones(70, 100), ones(100, 400_000), ones(400_000, 70)", "fg.matmul(a, b, scaled, out=out.T)"),
+        (
+            "a, b, out = ones(400_000, 64), ones(64, 64), ones(400_000, 64)",
+            "fg.matmul(a, b, scaled, out=out)",
+        ),
+        (
+            "a, b, out = ones(70, 100), ones(100, 400_000), ones(400_000, 70)",
+            "fg.matmul(a, b, scaled, out=out.T)",
+        ),
         ("a, out = ones(3000, 5000), ones(3000, 3000)", "fg.matmul(a, a.T, scaled, out=out)"),
-        ("x, w, out = ones(1, 900, 900, 32), ones(32, 3, 3, 32), ones(1, 898, 898, 32)", "fg.conv2d(x, w, scaled, out=out)"),
-        ("x, w, out = ones(1, 3, 900_000, 8), ones(8, 3, 3, 1), ones(1, 1, 899_998, 8)", "fg.conv2d(x, w, scaled, groups=8, out=out)"),
+        (
+            "x, w, out = ones(1, 900, 900, 32), ones(32, 3, 3, 32), ones(1, 898, 898, 32)",
+            "fg.conv2d(x, w, scaled, out=out)",
+        ),
+        (
+            "x, w, out = ones(1, 3, 900_000, 8), ones(8, 3, 3, 1), ones(1, 1, 899_998, 8)",
+            "fg.conv2d(x, w, scaled, groups=8, out=out)",
+        ),
         ("a, b = ones(64, 64), ones(500_000, 64)", "fg.topk(a, b.T, 10)"),
     ],
 )

@@ -24,7 +24,19 @@ def pairs(low, high):
 
 @seed(1)
 @many
-@given(rngs, kernels, st.integers(1, 4), dtypes, sides, sides | st.integers(0, 3000), sides, layouts, layouts, layouts, st.booleans())
+@given(
+    rngs,
+    kernels,
+    st.integers(1, 4),
+    dtypes,
+    sides,
+    sides | st.integers(0, 3000),
+    sides,
+    layouts,
+    layouts,
+    layouts,
+    st.booleans(),
+)
 def test_products(rng, kernel, threads, types, m, k, n, a_layout, b_layout, out_layout, packed):
     a, b = operand(rng, (m, k), types[0]), operand(rng, (k, n), types[1])
     fields = random_fields(rng, m, k, n, *types)
@@ -32,16 +44,33 @@ def test_products(rng, kernel, threads, types, m, k, n, a_layout, b_layout, out_
     fg.set_num_threads(threads)
     with fg.use_kernel(kernel):
         right = fg.pack(LAYOUTS[b_layout](b)) if packed else LAYOUTS[b_layout](b)
-        same(fg.matmul(LAYOUTS[a_layout](a), right, params, out=LAYOUTS[out_layout](np.ones_like(want))), want)
+        same(
+            fg.matmul(LAYOUTS[a_layout](a), right, params, out=LAYOUTS[out_layout](np.ones_like(want))), want
+        )
     same(fg.reference.matmul(a, b, params), want)
 
 
 @seed(2)
 @many
-@given(rngs, kernels, dtypes, pairs(1, 4), pairs(1, 3), pairs(1, 3), st.tuples(pairs(0, 4), pairs(0, 4)), pairs(0, 9), st.integers(1, 20), st.just(1) | st.integers(1, 24), st.integers(1, 18))
+@given(
+    rngs,
+    kernels,
+    dtypes,
+    pairs(1, 4),
+    pairs(1, 3),
+    pairs(1, 3),
+    st.tuples(pairs(0, 4), pairs(0, 4)),
+    pairs(0, 9),
+    st.integers(1, 20),
+    st.just(1) | st.integers(1, 24),
+    st.integers(1, 18),
+)
 def test_convolutions(rng, kernel, types, taps, stride, dilation, padding, spare, groups, channels, outputs):
     size = [max((taps[i] - 1) * dilation[i] + 1 - sum(padding[i]), 0) + spare[i] for i in (0, 1)]
-    x, w = operand(rng, (2, *size, groups * channels), types[0]), operand(rng, (groups * outputs, *taps, channels), types[1])
+    x, w = (
+        operand(rng, (2, *size, groups * channels), types[0]),
+        operand(rng, (groups * outputs, *taps, channels), types[1]),
+    )
     fields = random_fields(rng, 1, w[0].size, len(w), *types, per_row=False)
     geometry = {"stride": stride, "dilation": dilation, "padding": padding, "groups": groups}
     want = oracle.conv2d(x, w, **geometry, **fields)
@@ -52,10 +81,16 @@ def test_convolutions(rng, kernel, types, taps, stride, dilation, padding, spare
 
 @seed(3)
 @many
-@given(st.floats(0, 1e12) | st.floats(0, 1e-9) | st.sampled_from([1 - 2**-33, 2.0**-32, 2.0**-33, 2.0**30, 0.5 + 2**-32]))
+@given(
+    st.floats(0, 1e12)
+    | st.floats(0, 1e-9)
+    | st.sampled_from([1 - 2**-33, 2.0**-32, 2.0**-33, 2.0**30, 0.5 + 2**-32])
+)
 def test_quantize_multiplier(real):
     assert fg.quantize_multiplier(real) == oracle.fixed_point(real)
-    assert [array.tolist() for array in fg.quantize_multiplier([real])] == [[x] for x in oracle.fixed_point(real)]
+    assert [array.tolist() for array in fg.quantize_multiplier([real])] == [
+        [x] for x in oracle.fixed_point(real)
+    ]
 
 
 @seed(4)

@@ -35,9 +35,17 @@ def check_samples(loaded):
     assert loaded["params"] == fg.GemmParams(**FIELDS)
     same(fg.matmul(X, loaded["packed"], loaded["params"]), want)
     same(loaded["linear"](X), want)
-    same(loaded["from_float"](np.float32(X)), fg.reference.linear_from_float(np.float32(X), W / 64, np.arange(9)))
-    same(loaded["tesseract"](W[0, :-1]), (W.astype(int) @ [*W[0, :-1].tolist(), 127]) * (np.arange(9) / 7 / 127))
-    same(loaded["conv"](image), oracle.conv2d(image, W.reshape(9, 2, 2, 5), (1, 2), ((0, 1), (0, 0)), **FIELDS))
+    same(
+        loaded["from_float"](np.float32(X)),
+        fg.reference.linear_from_float(np.float32(X), W / 64, np.arange(9)),
+    )
+    same(
+        loaded["tesseract"](W[0, :-1]),
+        (W.astype(int) @ [*W[0, :-1].tolist(), 127]) * (np.arange(9) / 7 / 127),
+    )
+    same(
+        loaded["conv"](image), oracle.conv2d(image, W.reshape(9, 2, 2, 5), (1, 2), ((0, 1), (0, 0)), **FIELDS)
+    )
 
 
 def test_format_1_still_loads(kernel):
@@ -54,7 +62,12 @@ def test_round_trip_to_another_kernel(kernel):
 
 @pytest.mark.parametrize(
     "params",
-    [fg.GemmParams(), fg.GemmParams(multiplier=[5, 6], shift=-3), fg.GemmParams(clamp=(2**62 + 1, None), out_dtype="i8"), fg.GemmParams(bias=[0.5, 1])],
+    [
+        fg.GemmParams(),
+        fg.GemmParams(multiplier=[5, 6], shift=-3),
+        fg.GemmParams(clamp=(2**62 + 1, None), out_dtype="i8"),
+        fg.GemmParams(bias=[0.5, 1]),
+    ],
 )
 def test_params_come_back_equal(params):
     assert pickle.loads(pickle.dumps(params)) == params

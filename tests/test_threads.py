@@ -12,7 +12,9 @@ import fastgemm as fg
 import oracle
 from cases import operand, run_python, same
 
-BIG = "import fastgemm as fg, numpy as np, os, time; fg.set_num_threads(3); a = np.ones((400, 400), np.int8)\n"
+BIG = (
+    "import fastgemm as fg, numpy as np, os, time; fg.set_num_threads(3); a = np.ones((400, 400), np.int8)\n"
+)
 
 
 def test_python_threads_share_one_packed_matrix(rng, kernel):
@@ -61,7 +63,9 @@ def test_an_error_in_any_thread_reaches_the_caller():
 def test_threadpoolctl_controls_the_count():
     with threadpoolctl.threadpool_limits(1):
         assert fg.get_num_threads() == 1
-    assert [pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "fastgemm"] == [3]
+    assert [
+        pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "fastgemm"
+    ] == [3]
 
 
 def test_fork_leaves_both_sides_a_working_pool():

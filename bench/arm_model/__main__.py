@@ -20,18 +20,34 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 STATE = ROOT / "build/emulate/aarch64"
 # core: the CPU to emulate, its part number, and the instructions that it decodes in a cycle
-CORES = {"cortex-a72": ("cortex-a72", 0xD08, 3), "neoverse-n1": ("neoverse-n1", 0xD0C, 4), "neoverse-v2": ("max", 0xD4F, 8)}
+CORES = {
+    "cortex-a72": ("cortex-a72", 0xD08, 3),
+    "neoverse-n1": ("neoverse-n1", 0xD0C, 4),
+    "neoverse-v2": ("max", 0xD4F, 8),
+}
 PEERS = ["onnx", "onnxruntime", "ai-edge-litert", "numkong"]
 
 
 def set_up(with_peers):
     subprocess.run([ROOT / "scripts/need", "llvm-mca-19:llvm-19", "g++"], check=True)
     subprocess.run([ROOT / "scripts/emulate", "max", "-c", ""], check=True)
-    subprocess.run(["g++", "-O2", "-shared", "-fPIC", HERE / "count_blocks.cpp", "-o", STATE / "count_blocks.so"], check=True)
+    subprocess.run(
+        ["g++", "-O2", "-shared", "-fPIC", HERE / "count_blocks.cpp", "-o", STATE / "count_blocks.so"],
+        check=True,
+    )
     if with_peers and not (STATE / "peers").exists():
         platforms = [f"--platform=manylinux{version}_aarch64" for version in ("_2_28", "_2_27", "2014")]
-        options = ["-q", "--target", STATE / "peers", "--only-binary=:all:", "--python-version=3.11", *platforms]
-        subprocess.run([sys.executable, "-m", "pip", "install", *options, *PEERS], check=True, stdout=sys.stderr)
+        options = [
+            "-q",
+            "--target",
+            STATE / "peers",
+            "--only-binary=:all:",
+            "--python-version=3.11",
+            *platforms,
+        ]
+        subprocess.run(
+            [sys.executable, "-m", "pip", "install", *options, *PEERS], check=True, stdout=sys.stderr
+        )
 
 
 def trace(core, arguments):
@@ -45,7 +61,12 @@ def trace(core, arguments):
     with tempfile.NamedTemporaryFile("r") as log:
         settings = {"BLOCK_LOG": log.name, "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": str(STATE / "peers")}
         guest = subprocess.run(
-            [ROOT / "scripts/emulate", cpu, HERE / "guest.py", json.dumps([arguments.jobs, arguments.seed, arguments.peers])],
+            [
+                ROOT / "scripts/emulate",
+                cpu,
+                HERE / "guest.py",
+                json.dumps([arguments.jobs, arguments.seed, arguments.peers]),
+            ],
             env=os.environ | settings | {"EMULATE_QEMU_FLAGS": f"-plugin {STATE / 'count_blocks.so'}"},
             text=True,
             capture_output=True,
@@ -61,7 +82,9 @@ def trace(core, arguments):
 
 
 def llvm(tool, text, *options):
-    return subprocess.run([f"llvm-{tool}-19", "-mattr=+v8.6a", *options], input=text, text=True, capture_output=True).stdout
+    return subprocess.run(
+        [f"llvm-{tool}-19", "-mattr=+v8.6a", *options], input=text, text=True, capture_output=True
+    ).stdout
 
 
 @functools.cache
@@ -77,7 +100,12 @@ def price(core, block):
     passes = 200 if last.endswith(f"#{-4 * len(body)}") else 1
     if not re.match(r"\s*(b|bl|br|blr|ret|b\.\w+|[ct]bn?z)\b", last):
         body.append(last)
-    options = ["-mtriple=aarch64", f"-mcpu={core}", f"-iterations={passes}", "-skip-unsupported-instructions=any"]
+    options = [
+        "-mtriple=aarch64",
+        f"-mcpu={core}",
+        f"-iterations={passes}",
+        "-skip-unsupported-instructions=any",
+    ]
     report = llvm("mca", "\n".join(body), *options, "-all-views=false", "-summary-view")
     found = re.search(r"Total Cycles:\s+(\S+)" if passes > 1 else r"Block RThroughput:\s+(\S+)", report)
     return float(found[1]) / passes if found else 0.0
@@ -88,7 +116,12 @@ def cycles_by_block(core, counts):
     total = sum(count * len(block) for block, count in counts.items())
     return Counter(
         {
-            block: count * max(price(core, block) if count * len(block) > 0.002 * total else 0, len(block) / CORES[core][2], 1)
+            block: count
+            * max(
+                price(core, block) if count * len(block) > 0.002 * total else 0,
+                len(block) / CORES[core][2],
+                1,
+            )
             for block, count in counts.items()
         }
     )
@@ -109,9 +142,14 @@ def report(core, arguments):
             cycles, counts = contenders["fastgemm"]
             for block, cost in cycles.most_common(5 if arguments.profile else 0):
                 mix = Counter(line.split()[0] for line in disassemble(block)).most_common(7)
-                print(f"    {cost / cycles.total():4.0%} {cost / counts[block]:5.1f} cycles:", *(f"{n}*{op}" for op, n in mix))
+                print(
+                    f"    {cost / cycles.total():4.0%} {cost / counts[block]:5.1f} cycles:",
+                    *(f"{n}*{op}" for op, n in mix),
+                )
         if ratios:
-            print(f"  against the best peer: geometric mean {statistics.geometric_mean(ratios):.2f}x, worst {min(ratios):.2f}x")
+            print(
+                f"  against the best peer: geometric mean {statistics.geometric_mean(ratios):.2f}x, worst {min(ratios):.2f}x"
+            )
 
 
 parser = argparse.ArgumentParser(prog="bench/arm_model", description=__doc__)

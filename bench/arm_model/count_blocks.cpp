@@ -11,9 +11,11 @@ extern "C" {
 std::size_t qemu_plugin_tb_n_insns(const void* block);
 void* qemu_plugin_tb_get_insn(const void* block, std::size_t index);
 const std::uint32_t* qemu_plugin_insn_data(const void* instruction);
-void qemu_plugin_register_vcpu_tb_exec_inline(void* block, int add, void* counter, std::uint64_t amount);
+void qemu_plugin_register_vcpu_tb_exec_inline(void* block, int add, void* counter,
+                                              std::uint64_t amount);
 void qemu_plugin_register_vcpu_tb_trans_cb(std::uint64_t id, void (*)(std::uint64_t, void*));
-void qemu_plugin_register_vcpu_syscall_cb(std::uint64_t id, void (*)(std::uint64_t, unsigned, std::int64_t));
+void qemu_plugin_register_vcpu_syscall_cb(std::uint64_t id,
+                                          void (*)(std::uint64_t, unsigned, std::int64_t));
 int qemu_plugin_version = 1;
 }
 
@@ -55,7 +57,8 @@ void on_system_call(std::uint64_t /*id*/, unsigned /*cpu*/, std::int64_t number)
 
 }  // namespace
 
-extern "C" int qemu_plugin_install(std::uint64_t id, const void* /*info*/, int /*argc*/, char** /*argv*/) {
+extern "C" int qemu_plugin_install(std::uint64_t id, const void* /*info*/, int /*argc*/,
+                                   char** /*argv*/) {
   qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate);
   qemu_plugin_register_vcpu_syscall_cb(id, on_system_call);
   return 0;

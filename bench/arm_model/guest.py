@@ -14,7 +14,13 @@ GEMMS = [
     *(Gemm(64, 64, 64), Gemm(256, 256, 256), Gemm(1, 768, 3072), Gemm(8, 768, 768)),
     *(Gemm(784, 64, 256), Gemm(3136, 27, 32), Gemm(49, 1153, 203), Gemm(1000, 1000, 1)),
 ]
-CONVS = [Conv(112, 3, 32, 3, 2), Conv(20, 64, 64, 3), Conv(14, 256, 128, 1), Conv(56, 32, 32, 3, 1, True), Conv(28, 144, 144, 3, 2, True)]
+CONVS = [
+    Conv(112, 3, 32, 3, 2),
+    Conv(20, 64, 64, 3),
+    Conv(14, 256, 128, 1),
+    Conv(56, 32, 32, 3, 1, True),
+    Conv(28, 144, 144, 3, 2, True),
+]
 
 jobs, seed, with_peers = json.loads(sys.argv[1])
 fg.set_num_threads(1)

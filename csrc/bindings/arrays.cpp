@@ -13,7 +13,8 @@ std::optional<Type> type_of(PyObject* dtype) {
   const auto* descriptor = py::detail::array_descriptor_proxy(dtype);
   constexpr char kForeignOrder = PY_LITTLE_ENDIAN != 0 ? '>' : '<';
   if (descriptor->byteorder == kForeignOrder) return std::nullopt;
-  const int number = descriptor->type_num == Api::NPY_LONGLONG_ ? Api::NPY_INT64_ : descriptor->type_num;
+  const int number =
+      descriptor->type_num == Api::NPY_LONGLONG_ ? Api::NPY_INT64_ : descriptor->type_num;
   const int* found = std::find(std::begin(kTypeNumbers), std::end(kTypeNumbers), number);
   if (found == std::end(kTypeNumbers)) return std::nullopt;
   return static_cast<Type>(found - std::begin(kTypeNumbers));
@@ -36,7 +37,8 @@ bool may_overlap_itself(const Array& array) {
   for (int i = 0; i < array.ndim; ++i) {
     Index covered = size_of(array.type);
     for (int j = 0; j < array.ndim; ++j) {
-      if (j != i && std::abs(array.strides[j]) <= std::abs(array.strides[i])) covered += (array.shape[j] - 1) * std::abs(array.strides[j]);
+      if (j != i && std::abs(array.strides[j]) <= std::abs(array.strides[i]))
+        covered += (array.shape[j] - 1) * std::abs(array.strides[j]);
     }
     if (array.shape[i] > 1 && std::abs(array.strides[i]) < covered) return true;
   }
@@ -47,8 +49,10 @@ bool may_overlap_itself(const Array& array) {
 
 Matrix Array::matrix(bool has_rows, bool has_columns) const {
   const int row_axis = ndim - (has_columns ? 2 : 1);
-  const bool many_rows = has_rows && shape[row_axis] > 1, many_columns = has_columns && shape[ndim - 1] > 1;
-  return {data, many_rows ? strides[row_axis] : 0, many_columns ? strides[ndim - 1] : size_of(type)};
+  const bool many_rows = has_rows && shape[row_axis] > 1,
+             many_columns = has_columns && shape[ndim - 1] > 1;
+  return {data, many_rows ? strides[row_axis] : 0,
+          many_columns ? strides[ndim - 1] : size_of(type)};
 }
 
 std::optional<Array> view_array(py::handle object) {
@@ -57,7 +61,12 @@ std::optional<Array> view_array(py::handle object) {
   const auto* array = py::detail::array_proxy(object.ptr());
   const std::optional<Type> type = type_of(array->descr);
   if (!type) return std::nullopt;
-  return Array{reinterpret_cast<Byte*>(array->data), *type, array->nd, array->dimensions, array->strides, array->flags};
+  return Array{reinterpret_cast<Byte*>(array->data),
+               *type,
+               array->nd,
+               array->dimensions,
+               array->strides,
+               array->flags};
 }
 
 py::object new_array(Type type, const Shape& shape) {
@@ -67,17 +76,21 @@ py::object new_array(Type type, const Shape& shape) {
   }
   // py::array would build two std::vectors, which is much of a small product's time.
   const Api& api = Api::get();
-  PyObject* array = api.PyArray_NewFromDescr_(api.PyArray_Type_, api.PyArray_DescrFromType_(kTypeNumbers[static_cast<int>(type)]),
-                                              shape.ndim, shape.sizes, nullptr, nullptr, 0, nullptr);
+  PyObject* array = api.PyArray_NewFromDescr_(
+      api.PyArray_Type_, api.PyArray_DescrFromType_(kTypeNumbers[static_cast<int>(type)]),
+      shape.ndim, shape.sizes, nullptr, nullptr, 0, nullptr);
   if (array == nullptr) throw py::error_already_set();
   return py::reinterpret_steal<py::object>(array);
 }
 
-py::object result_array(py::handle out, Type type, const Shape& shape, std::initializer_list<const Array*> inputs) {
+py::object result_array(py::handle out, Type type, const Shape& shape,
+                        std::initializer_list<const Array*> inputs) {
   if (out.is_none()) return new_array(type, shape);
   const std::optional<Array> array = view_array(out);
   if (!array || array->type != type || (array->flags & Api::NPY_ARRAY_WRITEABLE_) == 0 ||
-      !std::equal(shape.sizes, shape.sizes + shape.ndim, array->shape, array->shape + array->ndim) || may_overlap_itself(*array)) {
+      !std::equal(shape.sizes, shape.sizes + shape.ndim, array->shape,
+                  array->shape + array->ndim) ||
+      may_overlap_itself(*array)) {
     return {};
   }
   const Range written = extent(*array);

@@ -48,6 +48,7 @@ py::object new_array(Type type, const Shape& shape);
 
 // A new array if `out` is None. Otherwise `out` itself if results can be written straight into it,
 // and a null object if not.
-py::object result_array(py::handle out, Type type, const Shape& shape, std::initializer_list<const Array*> inputs);
+py::object result_array(py::handle out, Type type, const Shape& shape,
+                        std::initializer_list<const Array*> inputs);
 
 }  // namespace fastgemm

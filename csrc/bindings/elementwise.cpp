@@ -13,10 +13,12 @@ template <class T>
 using Vector = py::array_t<T, py::array::c_style>;
 
 // x and out are (outer, channels, inner), with one scale and zero point to each channel.
-bool quantize(py::handle kernel, py::handle x, const Vector<float>& scales, const Vector<std::int32_t>& zero_points, int low, int high, py::handle out) {
+bool quantize(py::handle kernel, py::handle x, const Vector<float>& scales,
+              const Vector<std::int32_t>& zero_points, int low, int high, py::handle out) {
   const Array source = view_checked(x), target = view_checked(out);
   const auto run = kernel_at(kernel).elementwise->quantize;
-  const Index channels = source.shape[1], inner = source.shape[2], size = source.shape[0] * channels * inner;
+  const Index channels = source.shape[1], inner = source.shape[2],
+              size = source.shape[0] * channels * inner;
   // A period is a stretch whose parameters lie side by side, or are all the same.
   const bool across = inner < 64 && channels > 1;
   const Index period = across ? round_up(1024, channels * inner) : (channels > 1 ? inner : size);
@@ -34,10 +36,13 @@ bool quantize(py::handle kernel, py::handle x, const Vector<float>& scales, cons
       float one_scale[kMaxVectorBytes / 4];
       std::int32_t one_zero_point[kMaxVectorBytes / 4];
       for (Index at = task * kTaskSize, end = std::min(at + kTaskSize, size); at < end;) {
-        const Index phase = at % period, count = std::min(period - phase, end - at), channel = at / period % channels;
-        QuantizeJob job{source.data + at * 4, count, {one_scale, 0}, {one_zero_point, 0}, low, high, target.data + at};
+        const Index phase = at % period, count = std::min(period - phase, end - at),
+                    channel = at / period % channels;
+        QuantizeJob job{source.data + at * 4, count, {one_scale, 0}, {one_zero_point, 0}, low, high,
+                        target.data + at};
         std::fill(std::begin(one_scale), std::end(one_scale), scales.data()[channel]);
-        std::fill(std::begin(one_zero_point), std::end(one_zero_point), zero_points.data()[channel]);
+        std::fill(std::begin(one_zero_point), std::end(one_zero_point),
+                  zero_points.data()[channel]);
         if (across) {
           job.scale = {scale.data() + phase, 1};
           job.zero_point = {zero_point.data() + phase, 1};
@@ -72,7 +77,8 @@ void requantize_batch(py::handle kernel, py::handle sums, py::handle plan, py::h
 
 Vector<std::int64_t> crowded_minimums(py::handle weights, bool depth_is_rows) {
   const Array w = view_checked(weights);
-  const auto offsets = find_crowded_minimums(w.data, w.shape[0], w.shape[1], depth_is_rows, w.type == Type::kInt8 ? 0x80 : 0);
+  const auto offsets = find_crowded_minimums(w.data, w.shape[0], w.shape[1], depth_is_rows,
+                                             w.type == Type::kInt8 ? 0x80 : 0);
   return Vector<std::int64_t>(static_cast<py::ssize_t>(offsets.size()), offsets.data());
 }
 

@@ -30,10 +30,13 @@ py::capsule make_plan(py::handle spec) {
   const auto set_reals = [&](auto& real, auto zero) {
     using T = decltype(zero);
     real = {PerIndex<T>(values_of<T>(spec, "row_scale")), PerIndex<T>(values_of<T>(spec, "scale")),
-            PerIndex<T>(values_of<T>(spec, "offset")), spec.attr("low").cast<T>(), spec.attr("high").cast<T>()};
+            PerIndex<T>(values_of<T>(spec, "offset")), spec.attr("low").cast<T>(),
+            spec.attr("high").cast<T>()};
   };
-  if (plan->result == Type::kFloat64) set_reals(plan->doubles, 0.0);
-  else set_reals(plan->singles, 0.0F);
+  if (plan->result == Type::kFloat64)
+    set_reals(plan->doubles, 0.0);
+  else
+    set_reals(plan->singles, 0.0F);
   plan->needs.offset = plan->singles.offset.nonzero();
   if (plan->result != Type::kFloat32 && plan->result != Type::kFloat64) {
     plan->low = number("low");

@@ -17,12 +17,16 @@ class Call {
     p.m = has_rows_ ? a_->shape[a_->ndim - 2] : 1;
     p.depth = {0, 1, 0, a_->shape[a_->ndim - 1]};
     p.a = a_->matrix(has_rows_, true);
-    if (!(PyCapsule_CheckExact(b.ptr()) ? parse_packed(from_capsule<PackedWeights>(b)) : parse_array(kernel, b))) return false;
+    if (!(PyCapsule_CheckExact(b.ptr()) ? parse_packed(from_capsule<PackedWeights>(b))
+                                        : parse_array(kernel, b)))
+      return false;
     // Only a layer made from floats has a plan for float32 rows and integer weights.
     p.plan = find_plan(plans, a_->type, p.b_type);
     p.quantizes_rows = a_->type == Type::kFloat32 && !p.is_real();
     p.a_type = p.quantizes_rows ? Type::kUint8 : a_->type;
-    if (p.plan == nullptr || (p.plan->rows >= 0 && p.plan->rows != p.m) || (p.plan->columns >= 0 && p.plan->columns != p.n)) return false;
+    if (p.plan == nullptr || (p.plan->rows >= 0 && p.plan->rows != p.m) ||
+        (p.plan->columns >= 0 && p.plan->columns != p.n))
+      return false;
     if (p.depth.length == 0) p.quantizes_rows = false;
     return parse_batch();
   }
@@ -36,7 +40,8 @@ class Call {
   }
 
   py::object attach_result(py::handle out) {
-    py::object result = result_array(out, p.plan->result, result_shape(), {&*a_, b_ ? &*b_ : nullptr});
+    py::object result =
+        result_array(out, p.plan->result, result_shape(), {&*a_, b_ ? &*b_ : nullptr});
     if (!result) return result;
     const Array array = view_checked(result);
     p.out = array.matrix(has_rows_, has_columns_);
@@ -54,7 +59,8 @@ class Call {
           p.a.row_stride = axis.a_stride;
           p.out.row_stride = axis.out_stride;
         }
-        if (axis.a_stride != p.m * p.a.row_stride || axis.out_stride != p.m * p.out.row_stride) return;
+        if (axis.a_stride != p.m * p.a.row_stride || axis.out_stride != p.m * p.out.row_stride)
+          return;
         p.m *= axis.size;
       }
       --p.axis_count;
@@ -119,7 +125,8 @@ py::object topk(py::handle kernel, py::handle a, py::handle b, py::handle plans,
   Call call;
   if (!call.parse(kernel, a, b, plans) || k < 0 || k > call.p.n) return py::none();
   Product& p = call.p;
-  const py::object scores = new_array(p.plan->result, call.result_shape(k)), columns = new_array(Type::kInt64, call.result_shape(k));
+  const py::object scores = new_array(p.plan->result, call.result_shape(k)),
+                   columns = new_array(Type::kInt64, call.result_shape(k));
   Byte *score_data = view_checked(scores).data, *column_data = view_checked(columns).data;
   call.merge_batch_into_rows();
   if (k > 0) {
@@ -143,18 +150,25 @@ py::dict explain(py::handle kernel, py::handle a, py::handle b, py::handle plans
   p.n = std::max<Index>(p.n, 1);
   const Blocking blocking = choose_blocking(p, current_team().threads);
   const Engine& engine = p.engine();
-  return py::dict("path"_a = static_cast<int>(blocking.path), "tile"_a = py::make_tuple(engine.tile_rows, engine.panel_columns),
-                  "blocking"_a = py::make_tuple(blocking.task_rows, std::min(blocking.block_depth, p.depth.length), blocking.task_columns),
-                  "threads"_a = blocking.threads, "packs_b"_a = blocking.packs_b, "wide"_a = p.is_wide(), "has_trick"_a = engine.is_safe != nullptr);
+  return py::dict("path"_a = static_cast<int>(blocking.path),
+                  "tile"_a = py::make_tuple(engine.tile_rows, engine.panel_columns),
+                  "blocking"_a = py::make_tuple(blocking.task_rows,
+                                                std::min(blocking.block_depth, p.depth.length),
+                                                blocking.task_columns),
+                  "threads"_a = blocking.threads, "packs_b"_a = blocking.packs_b,
+                  "wide"_a = p.is_wide(), "has_trick"_a = engine.is_safe != nullptr);
 }
 
 py::capsule pack(py::handle kernel, py::handle b) {
   const Array array = view_checked(b);
   const Kernel& chosen = kernel_at(kernel);
   std::unique_ptr<PackedWeights> packed;
-  run_released(static_cast<double>(array.shape[0]) * static_cast<double>(array.shape[1]), [&](const Team& team) {
-    packed = std::make_unique<PackedWeights>(chosen, array.type, array.matrix(true, true), Slice{0, 1, 0, array.shape[0]}, array.shape[1], false, team);
-  });
+  run_released(static_cast<double>(array.shape[0]) * static_cast<double>(array.shape[1]),
+               [&](const Team& team) {
+                 packed = std::make_unique<PackedWeights>(
+                     chosen, array.type, array.matrix(true, true), Slice{0, 1, 0, array.shape[0]},
+                     array.shape[1], false, team);
+               });
   return to_capsule(std::move(packed));
 }
 
@@ -173,7 +187,8 @@ void bind_products(py::module_& module) {
   module.def("explain", explain);
   module.def("pack", pack);
   module.def("unpack", unpack);
-  module.def("unsafe_panels", [](py::handle packed) { return from_capsule<PackedWeights>(packed).unsafe_panels(); });
+  module.def("unsafe_panels",
+             [](py::handle packed) { return from_capsule<PackedWeights>(packed).unsafe_panels(); });
 }
 
 }  // namespace fastgemm

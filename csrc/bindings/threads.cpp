@@ -25,7 +25,9 @@ Team current_team() {
 }  // namespace fastgemm
 
 // threadpoolctl finds the library by these symbols, and calls them.
-extern "C" __attribute__((visibility("default"))) int fastgemm_get_num_threads() { return fastgemm::thread_count; }
+extern "C" __attribute__((visibility("default"))) int fastgemm_get_num_threads() {
+  return fastgemm::thread_count;
+}
 
 extern "C" __attribute__((visibility("default"))) void fastgemm_set_num_threads(int count) {
   fastgemm::thread_count = std::clamp(count, 1, fastgemm::kMaxThreads);

@@ -8,8 +8,7 @@ namespace {
 // Half of L2, which is what one packed block may fill. Set once, at import.
 Index block_bytes = 256 << 10;
 
-// These bound the per-row and per-column arrays of a task, and its unfinished sums.
-constexpr Index kMaxTaskSide = 4096;
+// Bounds the unfinished sums of a task.
 constexpr Index kMaxTaskSums = 256 << 10;
 
 Index round_down(Index x, Index step) { return std::max(x / step, Index{1}) * step; }
@@ -35,7 +34,7 @@ void choose_path(const Product& p, Blocking& blocking) {
 
 void block_skinny(const Product& p, Blocking& blocking) {
   const Index few = blocking.few_rows ? p.m : p.n;
-  const Index many = few == 1 ? 2 * kMaxTaskSide : few <= 8 ? kMaxTaskSide : round_down(8 * kMaxTaskSide / few, kMaxPanelColumns);
+  const Index many = few <= 8 ? kMaxTaskSide : round_down(8 * kMaxTaskSide / few, kMaxPanelColumns);
   blocking.task_rows = blocking.few_rows ? few : many;
   blocking.task_columns = blocking.few_rows ? many : few;
   blocking.block_rows = 64;
@@ -53,7 +52,7 @@ void block_tiles(const Product& p, Blocking& blocking) {
   // Shallow rows go in tall blocks, which spreads the cost of setting each block up.
   blocking.stage_rows = depth * element > 256 ? kRowStep : p.n <= 32 ? 4 * kRowStep : 2 * kRowStep;
   blocking.block_rows = blocking.stage_rows;
-  blocking.fuses = p.m >= 4 * engine.tile_rows && p.n >= engine.panel_columns;
+  blocking.fuses = depth > 0 && p.m >= 4 * engine.tile_rows;
   if (b_bytes <= 16 << 10 && depth <= blocking.block_depth) {
     blocking.packs_b &= !(row_major && p.is_real());
     return;
@@ -63,12 +62,14 @@ void block_tiles(const Product& p, Blocking& blocking) {
     blocking.block_depth = kSpanDepth;  // no panel is read twice
   } else if (row_major && p.m <= 48 && b_bytes > block_bytes) {
     // Reading b takes most of the time, so go across it in slabs.
-    blocking.block_depth = p.is_real() ? 64 : 192;
+    blocking.packs_b = !p.is_real() || p.m > 3 * engine.tile_rows;
+    blocking.block_depth = !p.is_real() ? 192 : blocking.packs_b ? 64 : 32;
     packed_bytes = 128 << 10;
   }
   const Index slice = std::min(depth, blocking.block_depth);
   if (p.packed == nullptr) {
-    blocking.task_columns = std::min(round_down(packed_bytes / (slice * element), kMaxPanelColumns), kMaxTaskSide);
+    blocking.task_columns =
+        std::min(round_down(packed_bytes / (slice * element), kMaxPanelColumns), kMaxTaskSide);
   } else if (slice * p.n * element > block_bytes) {
     // The weights pass through the cache once for each block of rows, so make those large.
     const Index row_bytes = slice * std::max<Index>(element, engine.packed_row_bytes);
@@ -76,9 +77,12 @@ void block_tiles(const Product& p, Blocking& blocking) {
     blocking.task_rows = blocking.block_rows;
   }
   if (slice < depth) {
-    const Index rows = std::min(p.m, blocking.task_rows), columns = std::min(p.n, blocking.task_columns);
-    if (p.packed == nullptr) blocking.task_rows = round_down(kMaxTaskSums / columns, kRowStep);
-    else blocking.task_columns = round_down(kMaxTaskSums / rows, kMaxPanelColumns);
+    const Index rows = std::min(p.m, blocking.task_rows),
+                columns = std::min(p.n, blocking.task_columns);
+    if (p.packed == nullptr)
+      blocking.task_rows = round_down(kMaxTaskSums / columns, kRowStep);
+    else
+      blocking.task_columns = round_down(kMaxTaskSums / rows, kMaxPanelColumns);
     blocking.task_rows = std::min(blocking.task_rows, kMaxTaskSide);
     blocking.task_columns = std::min(blocking.task_columns, kMaxTaskSide);
   }
@@ -88,25 +92,31 @@ void block_tiles(const Product& p, Blocking& blocking) {
 void share_out(const Product& p, Blocking& blocking) {
   const Index threads = blocking.threads, items = p.batch_size();
   if (items >= 4 * threads) return;
-  const Index down = ceil_div(p.m, blocking.task_rows), across = ceil_div(p.n, blocking.task_columns);
+  const Index down = ceil_div(p.m, blocking.task_rows),
+              across = ceil_div(p.n, blocking.task_columns);
   // Tasks that divide the rows each read all of b, and the other way round.
   const Index panel = blocking.path == Path::kTiles ? p.engine().panel_columns : kMaxPanelColumns;
-  const bool by_rows = blocking.path == Path::kTiles ? p.m > p.n || p.n < threads * panel : !blocking.few_rows;
+  const bool by_rows =
+      blocking.path == Path::kTiles ? p.m > p.n || p.n < threads * panel : !blocking.few_rows;
   const Index others = items * (by_rows ? across : down), extent = by_rows ? p.m : p.n;
   // Spare tasks let fast threads relieve slow ones, but each repeats some packing.
   const Index each = extent >= 1024 * threads && blocking.path != Path::kSweep ? 4 : 1;
   Index pieces = std::max(by_rows ? down : across, ceil_div(threads * each, others));
   if (pieces * others % threads != 0) pieces = round_up(pieces, threads);
-  if (by_rows) blocking.task_rows = round_up(ceil_div(p.m, pieces), p.engine().tile_rows);
-  else blocking.task_columns = round_up(ceil_div(p.n, pieces), panel);
+  if (by_rows)
+    blocking.task_rows = round_up(ceil_div(p.m, pieces), p.engine().tile_rows);
+  else
+    blocking.task_columns = round_up(ceil_div(p.n, pieces), panel);
 }
 
 }  // namespace
 
 double estimate_cycles(const Product& p) {
-  const auto m = static_cast<double>(p.m), n = static_cast<double>(p.n), k = static_cast<double>(p.depth.elements());
+  const auto m = static_cast<double>(p.m), n = static_cast<double>(p.n),
+             k = static_cast<double>(p.depth.elements());
   const double moved = (m + n) * k * static_cast<double>(p.element_bytes()) + 4 * m * n;
-  return (m * n * k / p.engine().macs_per_cycle + moved / p.kernel->vector_bytes) * static_cast<double>(p.batch_size());
+  return (m * n * k / p.engine().macs_per_cycle + moved / std::min(p.kernel->vector_bytes, 32)) *
+         static_cast<double>(p.batch_size());
 }
 
 int useful_threads(double cycles, int threads) {
@@ -117,8 +127,10 @@ int useful_threads(double cycles, int threads) {
 Blocking choose_blocking(const Product& p, int threads) {
   Blocking blocking;
   choose_path(p, blocking);
-  if (blocking.path == Path::kTiles) block_tiles(p, blocking);
-  else block_skinny(p, blocking);
+  if (blocking.path == Path::kTiles)
+    block_tiles(p, blocking);
+  else
+    block_skinny(p, blocking);
   if (p.is_wide()) {
     blocking.task_rows = std::min<Index>(blocking.task_rows, 240);
     blocking.task_columns = std::min<Index>(blocking.task_columns, 256);

@@ -18,6 +18,9 @@ constexpr Index kMaxSkinny = kMaxDotVectors - 1;
 // Rows that every tile height, and a vector of row parameters, divide.
 constexpr Index kRowStep = 48;
 
+// Bounds the per-row and per-column arrays of a task.
+constexpr Index kMaxTaskSide = 4096;
+
 struct Blocking {
   Path path = Path::kTiles;
   bool few_rows = false;  // of a skinny product: otherwise it has few columns
@@ -25,8 +28,8 @@ struct Blocking {
   bool fuses = false;     // the output stage into the tiles
   int threads = 1;
   Index task_rows = 0, task_columns = 0;
-  Index block_rows = 0;   // fetched together, to stay in cache while panels pass
-  Index stage_rows = 0;   // finished together
+  Index block_rows = 0;  // fetched together, to stay in cache while panels pass
+  Index stage_rows = 0;  // finished together
   Index block_depth = 0;
 };
 

@@ -7,14 +7,19 @@ namespace {
 // Small groups would leave most lanes of a tile idle, so neighbours join into one group whose
 // filters are zero on each other's channels. Not for float32, where zero times NaN is NaN.
 Index groups_to_join(const Kernel& kernel, Type type, const FilterShape& shape, const Plan& plan) {
-  const Index outputs = std::max<Index>(shape.outputs / shape.groups, 1), depth = shape.height * shape.width * shape.channels;
-  Index count = type == Type::kFloat32 ? 1 : std::min(shape.groups, std::max(kernel.vector_bytes / 2, 16) / outputs);
+  const Index outputs = std::max<Index>(shape.outputs / shape.groups, 1),
+              depth = shape.height * shape.width * shape.channels;
+  Index count = type == Type::kFloat32
+                    ? 1
+                    : std::min(shape.groups, std::max(kernel.vector_bytes / 2, 16) / outputs);
   while (count > 1 && (shape.groups % count != 0 || plan.is_wide(type, count * depth))) --count;
   return std::max<Index>(count, 1);
 }
 
-std::vector<Byte> join_groups(const Byte* filters, const FilterShape& shape, Index count, const Plan& plan) {
-  const Index taps = shape.height * shape.width, channels = shape.channels, per_group = shape.outputs / shape.groups;
+std::vector<Byte> join_groups(const Byte* filters, const FilterShape& shape, Index count,
+                              const Plan& plan) {
+  const Index taps = shape.height * shape.width, channels = shape.channels,
+              per_group = shape.outputs / shape.groups;
   std::vector<Byte> joined(shape.outputs * taps * count * channels);
   for (Index i = 0; i < shape.outputs * taps; ++i) {
     Byte* tap = joined.data() + i * count * channels;
@@ -26,14 +31,17 @@ std::vector<Byte> join_groups(const Byte* filters, const FilterShape& shape, Ind
 
 }  // namespace
 
-Convolution::Convolution(const Kernel& kernel, Type type, const Byte* filters, FilterShape filter_shape, const Plan& plan, const Team& team)
+Convolution::Convolution(const Kernel& kernel, Type type, const Byte* filters,
+                         FilterShape filter_shape, const Plan& plan, const Team& team)
     : kernel_(kernel), type_(type), shape_(filter_shape) {
   const Index element = size_of(type), taps = shape_.height * shape_.width;
   // With enough outputs to each input, a group fills a tile's vectors and is better off there.
-  const bool fills_tiles = shape_.outputs / shape_.groups >= kernel.vector_bytes / (shape_.groups == 1 ? 4 : 1);
+  const bool fills_tiles =
+      shape_.outputs / shape_.groups >= kernel.vector_bytes / (shape_.groups == 1 ? 4 : 1);
   if (shape_.channels == 1 && !fills_tiles && !plan.is_wide(type, taps)) {
     layout_ = {1, false, {0, 1, 0, taps}};
-    depthwise_.emplace(kernel, type, Matrix{const_cast<Byte*>(filters), element, taps * element}, shape_.height, shape_.width, shape_.outputs, plan.b_zero_point);
+    depthwise_.emplace(kernel, type, Matrix{const_cast<Byte*>(filters), element, taps * element},
+                       shape_.height, shape_.width, shape_.outputs, plan.b_zero_point);
     return;
   }
   std::vector<Byte> joined;
@@ -43,17 +51,23 @@ Convolution::Convolution(const Kernel& kernel, Type type, const Byte* filters, F
     shape_.groups /= count;
     shape_.channels *= count;
   }
-  layout_ = choose_filter_layout(engine_for(kernel, type), shape_.height, shape_.width, shape_.channels, shape_.groups == 1 && shape_.dilation_x == 1);
+  layout_ = choose_filter_layout(engine_for(kernel, type), shape_.height, shape_.width,
+                                 shape_.channels, shape_.groups == 1 && shape_.dilation_x == 1);
   const Matrix b{const_cast<Byte*>(filters), element, taps * shape_.channels * element};
   const Index per_group = shape_.outputs / shape_.groups;
   groups_.reserve(shape_.groups);
-  for (Index g = 0; g < shape_.groups; ++g) groups_.emplace_back(kernel, type, b.from(0, g * per_group), layout_.depth, per_group, true, team);
+  for (Index g = 0; g < shape_.groups; ++g)
+    groups_.emplace_back(kernel, type, b.from(0, g * per_group), layout_.depth, per_group, true,
+                         team);
 }
 
-void Convolution::run(const Byte* images, Type type, Index count, Window y, Window x, const Plan& plan, Byte* out, const Team& team) const {
-  const Index element = size_of(type), result = size_of(plan.result), per_group = shape_.outputs / shape_.groups;
+void Convolution::run(const Byte* images, Type type, Index count, Window y, Window x,
+                      const Plan& plan, Byte* out, const Team& team) const {
+  const Index element = size_of(type), result = size_of(plan.result),
+              per_group = shape_.outputs / shape_.groups;
   const Index tap_bytes = shape_.channels * element, pixel_bytes = tap_bytes * shape_.groups;
-  const Patches patches{y, x, pixel_bytes, tap_bytes, layout_, images + count * y.size * x.size * pixel_bytes};
+  const Patches patches{y,         x,       pixel_bytes,
+                        tap_bytes, layout_, images + count * y.size * x.size * pixel_bytes};
   Product p;
   p.kernel = &kernel_;
   p.plan = &plan;
@@ -66,7 +80,9 @@ void Convolution::run(const Byte* images, Type type, Index count, Window y, Wind
   p.patches = &patches;
   p.out = {out, shape_.outputs * result, result};
   if (depthwise_) return depthwise_->run(p, team);
-  const auto is_pointwise = [](const Window& w) { return w.taps == 1 && w.stride == 1 && w.outputs == w.size; };
+  const auto is_pointwise = [](const Window& w) {
+    return w.taps == 1 && w.stride == 1 && w.outputs == w.size;
+  };
   if (is_pointwise(y) && is_pointwise(x)) p.patches = nullptr;
   const BatchAxis groups{shape_.groups, tap_bytes, 0, per_group * result};
   p.packed = groups_.data();

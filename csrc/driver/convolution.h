@@ -17,10 +17,12 @@ struct FilterShape {
 class Convolution {
  public:
   // `filters` is dense OHWI. The plan is the one that allows the largest sums.
-  Convolution(const Kernel& kernel, Type type, const Byte* filters, FilterShape shape, const Plan& plan, const Team& team);
+  Convolution(const Kernel& kernel, Type type, const Byte* filters, FilterShape shape,
+              const Plan& plan, const Team& team);
 
   // The images and the result are dense NHWC.
-  void run(const Byte* images, Type type, Index count, Window y, Window x, const Plan& plan, Byte* out, const Team& team) const;
+  void run(const Byte* images, Type type, Index count, Window y, Window x, const Plan& plan,
+           Byte* out, const Team& team) const;
 
   const FilterShape& shape() const { return shape_; }
 

@@ -7,7 +7,8 @@ namespace fastgemm {
 namespace {
 
 template <class Unit>
-void repeat_units(const Byte* __restrict source, Index count, Index times, Byte* __restrict target) {
+void repeat_units(const Byte* __restrict source, Index count, Index times,
+                  Byte* __restrict target) {
   if (times == 2) {
     for (Index i = 0; i < count; ++i) {
       std::memcpy(target + 2 * i * sizeof(Unit), source + i * sizeof(Unit), sizeof(Unit));
@@ -22,20 +23,24 @@ void repeat_units(const Byte* __restrict source, Index count, Index times, Byte*
     Unit unit;
     std::memcpy(&unit, source + i * sizeof unit, sizeof unit);
     const Vector repeated = Vector{} + unit;
-    for (Index at = 0; at < bytes; at += sizeof repeated) std::memcpy(target + at, &repeated, sizeof repeated);
+    for (Index at = 0; at < bytes; at += sizeof repeated)
+      std::memcpy(target + at, &repeated, sizeof repeated);
   }
 }
 
 }  // namespace
 
-DepthwiseFilter::DepthwiseFilter(const Kernel& kernel, Type type, const Matrix& taps, Index height, Index width, Index channels, const PerIndex<std::int32_t>& zero_point)
+DepthwiseFilter::DepthwiseFilter(const Kernel& kernel, Type type, const Matrix& taps, Index height,
+                                 Index width, Index channels,
+                                 const PerIndex<std::int32_t>& zero_point)
     : sums_(channels) {
   const bool real = type == Type::kFloat32;
   const Index group = engine_for(kernel, type).depthwise_group, unit = real ? 4 : group;
   line_count_ = ceil_div(height, group);
   const auto weight = [&](Index tap, Index c) {
     const Byte value = *taps.at(tap, c);
-    return (type == Type::kInt8 ? int{static_cast<std::int8_t>(value)} : int{value}) - zero_point[c];
+    return (type == Type::kInt8 ? int{static_cast<std::int8_t>(value)} : int{value}) -
+           zero_point[c];
   };
   for (Index c = 0; c < channels && !real; ++c) {
     for (Index tap = 0; tap < height * width; ++tap) {
@@ -43,7 +48,8 @@ DepthwiseFilter::DepthwiseFilter(const Kernel& kernel, Type type, const Matrix& 
       layers_ = std::max(layers_, ceil_div(std::abs(weight(tap, c)), 127));
     }
   }
-  const Index vector = kernel.vector_bytes, per_vector = vector / unit, layer_bytes = line_count_ * width * vector;
+  const Index vector = kernel.vector_bytes, per_vector = vector / unit,
+              layer_bytes = line_count_ * width * vector;
   const Index bytes = ceil_div(channels, per_vector) * layers_ * layer_bytes;
   weights_ = allocate(bytes);
   std::memset(weights_.get(), 0, bytes);
@@ -66,11 +72,19 @@ DepthwiseFilter::DepthwiseFilter(const Kernel& kernel, Type type, const Matrix& 
 class DepthwiseFilter::Loops {
  public:
   Loops(const DepthwiseFilter& filter, const Task& task)
-      : filter_(filter), task_(task), p_(task.product), patches_(*p_.patches), engine_(p_.engine()), output_(task),
-        shift_(shift_to(engine_.unsigned_rows, p_.a_type)), inputs_(patches_.pixel_bytes / p_.element_bytes()),
-        unit_(engine_.depthwise_group * p_.element_bytes()), start_(task.scratch.take<std::int32_t>(p_.n + kMaxPanelColumns)) {
+      : filter_(filter),
+        task_(task),
+        p_(task.product),
+        patches_(*p_.patches),
+        engine_(p_.engine()),
+        output_(task),
+        shift_(shift_to(engine_.unsigned_rows, p_.a_type)),
+        inputs_(patches_.pixel_bytes / p_.element_bytes()),
+        unit_(engine_.depthwise_group * p_.element_bytes()),
+        start_(task.scratch.take<std::int32_t>(p_.n + kMaxPanelColumns)) {
     const Plan& plan = *p_.plan;
-    for (Index c = 0; c < p_.n; ++c) start_[c] = plan.bias[c] - (plan.a_zero_point[0] + shift_) * filter.sums_[c];
+    for (Index c = 0; c < p_.n; ++c)
+      start_[c] = plan.bias[c] - (plan.a_zero_point[0] + shift_) * filter.sums_[c];
   }
 
   void run() const {
@@ -78,8 +92,10 @@ class DepthwiseFilter::Loops {
     // Interleaved lines and sums together should stay in L1.
     const Index limit = std::max<Index>((p_.is_real() ? 3072 : 6144) / p_.n, p_.n <= 1024 ? 16 : 4);
     const Index run_pixels = even_piece(x.outputs, limit, 4);
-    const Index padding_bytes = std::min(x.size, x.position(run_pixels, x.taps) + x.padding) * patches_.pixel_bytes;
-    const auto* padding = static_cast<Byte*>(std::memset(task_.scratch.take(padding_bytes), padding_byte(p_), padding_bytes));
+    const Index padding_bytes =
+        std::min(x.size, x.position(run_pixels, x.taps) + x.padding) * patches_.pixel_bytes;
+    const auto* padding = static_cast<Byte*>(
+        std::memset(task_.scratch.take(padding_bytes), padding_byte(p_), padding_bytes));
     for (Index line = task_.rows.begin / x.outputs; line * x.outputs < task_.rows.end; ++line) {
       for_each_piece({0, x.outputs}, run_pixels, [&](Range pixels) {
         run_pixels_of(line, pixels, padding);
@@ -90,41 +106,64 @@ class DepthwiseFilter::Loops {
 
  private:
   // Rows of the image from `first_tap` on, interleaved, with each channel once per output.
-  const Byte* make_line(Index line, Index first_tap, Range xs, const Byte* padding) const {
+  // The line covers `span`, of which `xs` lies in the image.
+  const Byte* make_line(Index line, Index first_tap, Range xs, Range span,
+                        const Byte* padding) const {
     const Window& y = patches_.y;
     const Byte* rows[4];
     for (Index g = 0; g < engine_.depthwise_group; ++g) {
       // Rows past the filter's last meet zero weights.
       const Index at = y.position(line % y.outputs, std::min(first_tap + g, y.taps - 1));
-      rows[g] = y.contains(at) ? p_.a.data + ((line / y.outputs * y.size + at) * patches_.x.size + xs.begin) * patches_.pixel_bytes : padding;
+      rows[g] = y.contains(at)
+                    ? p_.a.data + ((line / y.outputs * y.size + at) * patches_.x.size + xs.begin) *
+                                      patches_.pixel_bytes
+                    : padding;
     }
-    const Index count = xs.size() * inputs_;
+    const Index count = xs.size() * inputs_, before = (xs.begin - span.begin) * inputs_ * unit_;
     const Byte* result = rows[0];
     if (engine_.depthwise_group > 1) {
-      Byte* interleaved = task_.scratch.take((count + kMaxVectorBytes) * unit_);
-      engine_.interleave(rows, count, flip_of(shift_), interleaved);
+      const Index bytes = span.size() * inputs_ * unit_, end = before + count * unit_;
+      Byte* interleaved = task_.scratch.take(bytes + kMaxVectorBytes * unit_);
+      engine_.interleave(rows, count, flip_of(shift_), interleaved + before);
+      if (before > 0) std::memset(interleaved, fill(), before);
+      if (end < bytes) std::memset(interleaved + end, fill(), bytes - end);
       result = interleaved;
     }
     if (p_.n == inputs_) return result;
-    Byte* repeated = task_.scratch.take(xs.size() * p_.n * unit_);
-    (unit_ == 4 ? repeat_units<std::uint32_t> : repeat_units<std::uint8_t>)(result, count, p_.n / inputs_, repeated);
+    Byte* repeated = task_.scratch.take(span.size() * p_.n * unit_);
+    (unit_ == 4
+         ? repeat_units<std::uint32_t>
+         : repeat_units<std::uint8_t>)(result, span.size() * inputs_, p_.n / inputs_, repeated);
     return repeated;
   }
+
+  Byte fill() const { return padding_byte(p_) ^ flip_of(shift_); }
 
   void run_pixels_of(Index line, Range pixels, const Byte* padding) const {
     const Scratch::Scope scope(task_.scratch);
     const Window& x = patches_.x;
-    const Index first_x = x.position(pixels.begin, 0), count = filter_.line_count_ * filter_.layers_;
-    const Range xs{std::clamp<Index>(first_x, 0, x.size), std::clamp<Index>(x.position(pixels.end - 1, x.taps - 1) + 1, 0, x.size)};
+    const Index count = filter_.line_count_ * filter_.layers_;
+    const Range wanted{x.position(pixels.begin, 0), x.position(pixels.end - 1, x.taps - 1) + 1};
+    const Range xs{std::clamp<Index>(wanted.begin, 0, x.size),
+                   std::clamp<Index>(wanted.end, 0, x.size)};
+    // A line that is copied anyway takes a thin margin of padding along, which spares the kernel
+    // its checks.
+    const bool pads =
+        engine_.depthwise_group > 1 && xs.size() > 0 && wanted.size() - xs.size() <= 4;
+    const Range span = pads ? wanted : xs;
     auto** lines = task_.scratch.take<const Byte*>(count);
     for (Index i = 0; i < count; ++i) {
-      lines[i] = i < filter_.line_count_ ? make_line(line, i * engine_.depthwise_group, xs, padding) : lines[i - filter_.line_count_];
+      lines[i] = i < filter_.line_count_
+                     ? make_line(line, i * engine_.depthwise_group, xs, span, padding)
+                     : lines[i - filter_.line_count_];
     }
     const Range rows{line * x.outputs + pixels.begin, line * x.outputs + pixels.end};
     const Index stride = align_up(p_.n * 4, p_.kernel->vector_bytes);
-    const Matrix sums = output_.holds_sums() ? p_.out.from(rows.begin, 0) : Matrix{task_.scratch.take(rows.size() * stride), stride, 4};
-    engine_.depthwise({lines, count, xs.size(), p_.n, first_x - xs.begin, x.stride, x.dilation, x.taps,
-                       static_cast<Byte>(padding_byte(p_) ^ flip_of(shift_)), flip_of(shift_), filter_.weights_.get(), start_,
+    const Matrix sums = output_.holds_sums()
+                            ? p_.out.from(rows.begin, 0)
+                            : Matrix{task_.scratch.take(rows.size() * stride), stride, 4};
+    engine_.depthwise({lines, count, span.size(), p_.n, wanted.begin - span.begin, x.stride,
+                       x.dilation, x.taps, fill(), flip_of(shift_), filter_.weights_.get(), start_,
                        pixels.size(), sums.data, sums.row_stride});
     if (!output_.holds_sums()) output_.take(rows, task_.columns, sums.data, sums.row_stride);
   }
@@ -143,10 +182,13 @@ class DepthwiseFilter::Loops {
 void DepthwiseFilter::run(const Product& p, Team team) const {
   if (p.m == 0 || p.n == 0) return;
   const Index width = p.patches->x.outputs, lines = p.m / width;
-  team.threads = useful_threads(static_cast<double>(p.m * p.n * p.depth.elements()) * 2 / p.kernel->vector_bytes, team.threads);
+  team.threads = useful_threads(
+      static_cast<double>(p.m * p.n * p.depth.elements()) * 2 / p.kernel->vector_bytes,
+      team.threads);
   const Index tasks = team.threads == 1 ? 1 : std::min<Index>(lines, Index{2} * team.threads);
   for_each_task(team, tasks, [&](Index i, Worker& worker) {
-    const Task task(p, {lines * i / tasks * width, lines * (i + 1) / tasks * width}, {0, p.n}, worker);
+    const Task task(p, {lines * i / tasks * width, lines * (i + 1) / tasks * width}, {0, p.n},
+                    worker);
     Loops(*this, task).run();
   });
 }

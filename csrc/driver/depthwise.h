@@ -8,7 +8,8 @@ namespace fastgemm {
 class DepthwiseFilter {
  public:
   // `taps` is (height * width, channels).
-  DepthwiseFilter(const Kernel& kernel, Type type, const Matrix& taps, Index height, Index width, Index channels, const PerIndex<std::int32_t>& zero_point);
+  DepthwiseFilter(const Kernel& kernel, Type type, const Matrix& taps, Index height, Index width,
+                  Index channels, const PerIndex<std::int32_t>& zero_point);
 
   // The product has one row for each output pixel and one column for each channel, and is narrow.
   void run(const Product& product, Team team) const;

@@ -9,7 +9,8 @@ namespace {
 
 // Adds the bias, and tells whether every total fits int32.
 template <class Sum>
-bool narrow_with_bias(const Sum* sums, Strip<std::int32_t> bias, Index count, std::int32_t* __restrict target) {
+bool narrow_with_bias(const Sum* sums, Strip<std::int32_t> bias, Index count,
+                      std::int32_t* __restrict target) {
   Sum lost = 0;
   const auto add = [&](Index j, std::int32_t b) {
     const auto x = static_cast<std::int32_t>(sums[j]);
@@ -29,7 +30,8 @@ bool narrow_with_bias(const Sum* sums, Strip<std::int32_t> bias, Index count, st
 Output::Output(const Task& task) : task_(task), plan_(*task.product.plan) {
   const Product& p = task.product;
   stage_ = p.kernel->elementwise->choose_stage(plan_.scaling, plan_.result, plan_.needs);
-  sums_are_results_ = plan_.scaling == Scaling::kNone && !plan_.needs.clamp && size_of(plan_.result) == 4;
+  sums_are_results_ =
+      plan_.scaling == Scaling::kNone && !plan_.needs.clamp && size_of(plan_.result) == 4;
   dense_ = p.top == nullptr && p.out.column_stride == size_of(plan_.result);
   holds_sums_ = sums_are_results_ && dense_ && !p.is_wide();
 }
@@ -50,38 +52,62 @@ void Output::deliver(Range rows, Range columns, Write write) const {
   const Matrix results{task_.scratch.take(std::min(rows.size(), kRows) * stride), stride, size};
   for_each_piece(rows, kRows, [&](Range some) {
     write(some, results.data, stride);
-    if (p.top != nullptr) p.top->offer(task_, some, columns, results.data, stride);
-    else copy_matrix(*p.kernel, size, some.size(), columns.size(), results, p.out.from(some.begin, columns.begin));
+    if (p.top != nullptr)
+      p.top->offer(task_, some, columns, results.data, stride);
+    else
+      copy_matrix(*p.kernel, size, some.size(), columns.size(), results,
+                  p.out.from(some.begin, columns.begin));
   });
 }
 
-StageJob Output::stage_job(Range rows, Range columns, const Matrix& sums, const Matrix& target) const {
+StageJob Output::stage_job(Range rows, Range columns, const Matrix& sums,
+                           const Matrix& target) const {
   const Index j = task_.product.first_parameter() + columns.begin;
   const RealParameters<float>& real = plan_.singles;
-  const auto bound = [](std::int64_t x) { return static_cast<std::int32_t>(std::clamp<std::int64_t>(x, INT32_MIN, INT32_MAX)); };
-  return {sums.data, sums.row_stride, rows.size(), columns.size(), target.data, target.row_stride, plan_.narrow.multiplier.from(j),
-          plan_.narrow.shift.from(j), real.scale.from(j), real.offset.from(j), row_scales(rows.begin),
-          plan_.zero_point, bound(plan_.low), bound(plan_.high), real.low, real.high};
+  const auto bound = [](std::int64_t x) {
+    return static_cast<std::int32_t>(std::clamp<std::int64_t>(x, INT32_MIN, INT32_MAX));
+  };
+  return {sums.data,
+          sums.row_stride,
+          rows.size(),
+          columns.size(),
+          target.data,
+          target.row_stride,
+          plan_.narrow.multiplier.from(j),
+          plan_.narrow.shift.from(j),
+          real.scale.from(j),
+          real.offset.from(j),
+          row_scales(rows.begin),
+          plan_.zero_point,
+          bound(plan_.low),
+          bound(plan_.high),
+          real.low,
+          real.high};
 }
 
 void Output::run_stage(Range rows, Range columns, const Matrix& sums, const Matrix& target) const {
   if (stage_ != nullptr) return stage_(stage_job(rows, columns, sums, target));
   const Index j = task_.product.first_parameter() + columns.begin;
   for (Index i = 0; i < rows.size(); ++i) {
-    widen_row(plan_, reinterpret_cast<const std::int32_t*>(sums.at(i, 0)), rows.begin + i, j, columns.size(), target.at(i, 0));
+    widen_row(plan_, reinterpret_cast<const std::int32_t*>(sums.at(i, 0)), rows.begin + i, j,
+              columns.size(), target.at(i, 0));
   }
 }
 
 FusedMultiply Output::fused_multiply() const {
   const Product& p = task_.product;
-  return dense_ && !p.is_real() && !p.is_wide() ? p.engine().choose_fused(plan_.scaling, plan_.result, plan_.needs) : nullptr;
+  return dense_ && !p.is_real() && !p.is_wide()
+             ? p.engine().choose_fused(plan_.scaling, plan_.result, plan_.needs)
+             : nullptr;
 }
 
 void Output::deliver_narrow(Range rows, Range columns, Byte* sums, Index stride) const {
   const Product& p = task_.product;
-  if (p.top != nullptr && sums_are_results_) return p.top->offer(task_, rows, columns, sums, stride);
+  if (p.top != nullptr && sums_are_results_)
+    return p.top->offer(task_, rows, columns, sums, stride);
   deliver(rows, columns, [&](Range some, Byte* target, Index target_stride) {
-    run_stage(some, columns, {sums + (some.begin - rows.begin) * stride, stride}, {target, target_stride});
+    run_stage(some, columns, {sums + (some.begin - rows.begin) * stride, stride},
+              {target, target_stride});
   });
 }
 
@@ -89,13 +115,16 @@ void Output::take_columns(const Matrix& sums) const {
   const Product& p = task_.product;
   const Range rows = task_.rows;
   // One column of like rows is as good as one row.
-  if (p.n == 1 && p.top == nullptr && p.out.row_stride == size_of(plan_.result) && wide_ == nullptr && plan_.rows < 0 && !p.quantizes_rows) {
+  if (p.n == 1 && p.top == nullptr && p.out.row_stride == size_of(plan_.result) &&
+      wide_ == nullptr && plan_.rows < 0 && !p.quantizes_rows) {
     return run_stage({0, 1}, {0, rows.size()}, sums, p.out.from(rows.begin, 0));
   }
   constexpr Index kRows = 64;
   const Matrix block{task_.scratch.take(kRows * p.n * 4), p.n * 4, 4};
   for_each_piece(rows, kRows, [&](Range some) {
-    for (Index j = 0; j < p.n; ++j) copy_matrix(*p.kernel, 4, 1, some.size(), sums.from(j, some.begin - rows.begin), block.transposed().from(j, 0));
+    for (Index j = 0; j < p.n; ++j)
+      copy_matrix(*p.kernel, 4, 1, some.size(), sums.from(j, some.begin - rows.begin),
+                  block.transposed().from(j, 0));
     take(some, task_.columns, block.data, block.row_stride);
   });
 }
@@ -104,7 +133,8 @@ void Output::take(Range rows, Range columns, Byte* sums, Index stride) const {
   if (wide_ == nullptr) return deliver_narrow(rows, columns, sums, stride);
   for (Index i = 0; i < rows.size(); ++i) {
     const auto* from = reinterpret_cast<const std::int32_t*>(sums + i * stride);
-    std::int64_t* to = wide_ + (rows.begin - task_.rows.begin + i) * task_.columns.size() + (columns.begin - task_.columns.begin);
+    std::int64_t* to = wide_ + (rows.begin - task_.rows.begin + i) * task_.columns.size() +
+                       (columns.begin - task_.columns.begin);
     for (Index j = 0, count = columns.size(); j < count; ++j) to[j] += from[j];
   }
 }
@@ -119,7 +149,8 @@ void Output::take_unbiased(Range rows, Range columns, const Sum* sums, Index str
   for_each_piece(rows, height, [&](Range some) {
     bool fits = true;
     for (Index i = 0; i < some.size() && fits; ++i) {
-      fits = narrow_with_bias(row_of(some.begin + i), plan_.bias.from(j), count, narrow + i * count);
+      fits =
+          narrow_with_bias(row_of(some.begin + i), plan_.bias.from(j), count, narrow + i * count);
     }
     if (fits) return deliver_narrow(some, columns, reinterpret_cast<Byte*>(narrow), count * 4);
     deliver(some, columns, [&](Range part, Byte* target, Index target_stride) {
@@ -134,16 +165,22 @@ template void Output::take_unbiased(Range, Range, const std::int64_t*, Index) co
 
 void requantize(const Product& p, const Matrix& sums, Type sum_type, Team team) {
   if (p.m == 0 || p.n == 0) return;
-  const Index width = even_piece(p.n, 4096, kMaxPanelColumns), height = std::max<Index>(65536 / width, 1);
+  const Index width = even_piece(p.n, 4096, kMaxPanelColumns),
+              height = std::max<Index>(65536 / width, 1);
   const Index across = ceil_div(p.n, width);
   team.threads = useful_threads(static_cast<double>(p.m * p.n), team.threads);
   for_each_task(team, ceil_div(p.m, height) * across, [&](Index index, Worker& worker) {
     const Index row = index / across * height, column = index % across * width;
-    const Task task(p, {row, std::min(row + height, p.m)}, {column, std::min(column + width, p.n)}, worker);
+    const Task task(p, {row, std::min(row + height, p.m)}, {column, std::min(column + width, p.n)},
+                    worker);
     const Output output(task);
     const Byte* first = sums.at(row, column);
-    if (sum_type == Type::kInt32) output.take_unbiased(task.rows, task.columns, reinterpret_cast<const std::int32_t*>(first), sums.row_stride / 4);
-    else output.take_unbiased(task.rows, task.columns, reinterpret_cast<const std::int64_t*>(first), sums.row_stride / 8);
+    if (sum_type == Type::kInt32)
+      output.take_unbiased(task.rows, task.columns, reinterpret_cast<const std::int32_t*>(first),
+                           sums.row_stride / 4);
+    else
+      output.take_unbiased(task.rows, task.columns, reinterpret_cast<const std::int64_t*>(first),
+                           sums.row_stride / 8);
     worker.did(16 * width * height);
   });
 }

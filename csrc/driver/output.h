@@ -17,11 +17,13 @@ class Output {
   template <class Action>
   void for_each_span(Action action) {
     const Slice depth = task_.product.depth;
-    if (task_.product.is_wide()) wide_ = task_.scratch.take_zeros<std::int64_t>(task_.rows.size() * task_.columns.size());
-    for_each_slice(depth, task_.product.is_real() ? depth.elements() : kSpanDepth, [&](const Slice& span, bool, bool) {
-      const Scratch::Scope scope(task_.scratch);
-      action(span);
-    });
+    if (task_.product.is_wide())
+      wide_ = task_.scratch.take_zeros<std::int64_t>(task_.rows.size() * task_.columns.size());
+    for_each_slice(depth, task_.product.is_real() ? depth.elements() : kSpanDepth,
+                   [&](const Slice& span, bool, bool) {
+                     const Scratch::Scope scope(task_.scratch);
+                     action(span);
+                   });
     if (wide_ != nullptr) take_unbiased(task_.rows, task_.columns, wide_, task_.columns.size());
   }
 

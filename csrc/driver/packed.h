@@ -8,18 +8,22 @@ namespace fastgemm {
 Index panel_stride(const Engine& engine, Index padded_depth);
 
 // Packs `depth` by `columns` of b, in any layout.
-void pack_panels(const Kernel& kernel, Type type, const Matrix& b, Index depth, Index columns, Byte* panels, Index stride, Scratch& scratch);
+void pack_panels(const Kernel& kernel, Type type, const Matrix& b, Index depth, Index columns,
+                 Byte* panels, Index stride, Scratch& scratch);
 
 // Marks the panels that may take the kernel's 16-bit trick.
-void check_panels(const Engine& engine, const Byte* panels, Index stride, Index padded_depth, Index columns, bool* safe);
+void check_panels(const Engine& engine, const Byte* panels, Index stride, Index padded_depth,
+                  Index columns, bool* safe);
 
 // Adds each column's packed values to `sums`.
-void add_column_sums(const Engine& engine, const Panels& panels, Index padded_depth, Index columns, std::int32_t* sums, Scratch& scratch);
+void add_column_sums(const Engine& engine, const Panels& panels, Index padded_depth, Index columns,
+                     std::int32_t* sums, Scratch& scratch);
 
 class PackedWeights {
  public:
   // Filters always go in panels; other very narrow integer weights are kept as plain columns.
-  PackedWeights(const Kernel& kernel, Type type, const Matrix& b, Slice depth, Index columns, bool is_filter, Team team);
+  PackedWeights(const Kernel& kernel, Type type, const Matrix& b, Slice depth, Index columns,
+                bool is_filter, Team team);
 
   bool has_panels() const { return stride_ != 0; }
   Panels panels(const Slice& slice, Index column) const;

@@ -8,8 +8,10 @@ namespace {
 // One run's place in each of some neighbouring patches along one row of the output.
 class RunWalk {
  public:
-  RunWalk(const Product& p, const Byte* image, Index output_y, Index run) : patches_(*p.patches), fill_(padding_byte(p)) {
-    const Index tap = run * patches_.layout.run_taps, y = patches_.y.position(output_y, tap / patches_.x.taps);
+  RunWalk(const Product& p, const Byte* image, Index output_y, Index run)
+      : patches_(*p.patches), fill_(padding_byte(p)) {
+    const Index tap = run * patches_.layout.run_taps,
+                y = patches_.y.position(output_y, tap / patches_.x.taps);
     first_x_ = patches_.x.position(0, tap % patches_.x.taps);
     if (patches_.y.contains(y)) line_ = image + y * patches_.x.size * patches_.pixel_bytes;
   }
@@ -22,7 +24,9 @@ class RunWalk {
   Range inside(Range pixels, Index reach) const {
     if (is_padding()) return {pixels.begin, pixels.begin};
     while (pixels.size() > 0 && x_of(pixels.begin) < 0) ++pixels.begin;
-    const auto overruns = [&](Index x) { return x_of(x) + patches_.layout.run_taps > patches_.x.size || patches_.end - at(x) < reach; };
+    const auto overruns = [&](Index x) {
+      return x_of(x) + patches_.layout.run_taps > patches_.x.size || patches_.end - at(x) < reach;
+    };
     while (pixels.size() > 0 && overruns(pixels.end - 1)) --pixels.end;
     return pixels;
   }
@@ -30,11 +34,16 @@ class RunWalk {
   // Copies these bytes of a run that may lie partly or wholly in the padding.
   void copy(Index output_x, Range bytes, Byte* target) const {
     const Index x = x_of(output_x), taps = is_padding() ? 0 : patches_.layout.run_taps;
-    const auto byte_of = [&](Index tap) { return std::clamp(std::clamp<Index>(tap, 0, taps) * patches_.tap_bytes, bytes.begin, bytes.end); };
+    const auto byte_of = [&](Index tap) {
+      return std::clamp(std::clamp<Index>(tap, 0, taps) * patches_.tap_bytes, bytes.begin,
+                        bytes.end);
+    };
     const Range real{byte_of(-x), byte_of(patches_.x.size - x)};
     if (real.begin > bytes.begin) std::memset(target, fill_, real.begin - bytes.begin);
-    if (real.size() > 0) std::memcpy(target + real.begin - bytes.begin, at(output_x) + real.begin, real.size());
-    if (bytes.end > real.end) std::memset(target + real.end - bytes.begin, fill_, bytes.end - real.end);
+    if (real.size() > 0)
+      std::memcpy(target + real.begin - bytes.begin, at(output_x) + real.begin, real.size());
+    if (bytes.end > real.end)
+      std::memset(target + real.end - bytes.begin, fill_, bytes.end - real.end);
   }
 
  private:
@@ -57,17 +66,21 @@ void for_each_outside(Range pixels, Range inside, Action action) {
 template <class Action>
 void for_each_output_row(const Product& p, Range rows, Action action) {
   const Patches& patches = *p.patches;
-  const Index width = patches.x.outputs, image_bytes = patches.y.size * patches.x.size * patches.pixel_bytes;
+  const Index width = patches.x.outputs,
+              image_bytes = patches.y.size * patches.x.size * patches.pixel_bytes;
   for (Index line = rows.begin / width; line * width < rows.end; ++line) {
     const Index first = line * width;
     action(p.a.data + line / patches.y.outputs * image_bytes, line % patches.y.outputs,
-           Range{std::max<Index>(rows.begin - first, 0), std::min(rows.end - first, width)}, first - rows.begin);
+           Range{std::max<Index>(rows.begin - first, 0), std::min(rows.end - first, width)},
+           first - rows.begin);
   }
 }
 
-RowTable point_at_runs(const Product& p, Range rows, const Slice& slice, Index reach, Scratch& scratch) {
+RowTable point_at_runs(const Product& p, Range rows, const Slice& slice, Index reach,
+                       Scratch& scratch) {
   const TableBuilder table(rows.size(), slice.segments, scratch);
-  const Range bytes{slice.begin * p.element_bytes(), (slice.begin + slice.length) * p.element_bytes()};
+  const Range bytes{slice.begin * p.element_bytes(),
+                    (slice.begin + slice.length) * p.element_bytes()};
   const Byte* padding = nullptr;
   for_each_output_row(p, rows, [&](const Byte* image, Index y, Range pixels, Index offset) {
     for (Index s = 0; s < slice.segments; ++s) {
@@ -75,7 +88,8 @@ RowTable point_at_runs(const Product& p, Range rows, const Slice& slice, Index r
       const Byte** pointers = table.segment(s) + offset;
       const Range inside = walk.inside(pixels, bytes.begin + reach);
       const Byte* next = walk.at(inside.begin) + bytes.begin;
-      for (Index x = inside.begin, step = walk.step(); x < inside.end; ++x, next += step) pointers[x] = next;
+      for (Index x = inside.begin, step = walk.step(); x < inside.end; ++x, next += step)
+        pointers[x] = next;
       for_each_outside(pixels, inside, [&](Index x) {
         if (walk.is_padding() && padding != nullptr) {
           pointers[x] = padding;
@@ -100,19 +114,27 @@ void copy_runs(const Byte* from, Index from_step, Byte* to, Index to_step, Index
 
 constexpr Index kLongestGatheredRun = 32;
 
-RowTable gather_patches(const Product& p, Range rows, const Slice& slice, Index reach, Scratch& scratch) {
+RowTable gather_patches(const Product& p, Range rows, const Slice& slice, Index reach,
+                        Scratch& scratch) {
   const Index run_bytes = p.patches->layout.run_taps * p.patches->tap_bytes;
-  const Range bytes{slice.begin * p.element_bytes(), (slice.begin + slice.length) * p.element_bytes()};
+  const Range bytes{slice.begin * p.element_bytes(),
+                    (slice.begin + slice.length) * p.element_bytes()};
   const Index moved = run_bytes <= 16 ? 16 : kLongestGatheredRun;
   const Index stride = align_up(std::max(reach, bytes.size() + moved), 64) | 64;
   Byte* gathered = scratch.take(rows.size() * stride);
   for_each_output_row(p, rows, [&](const Byte* image, Index y, Range pixels, Index offset) {
     for (Index run = bytes.begin / run_bytes; run * run_bytes < bytes.end; ++run) {
       const RunWalk walk(p, image, y, run);
-      const Range part{std::max<Index>(bytes.begin - run * run_bytes, 0), std::min(bytes.end - run * run_bytes, run_bytes)};
-      const auto target = [&](Index x) { return gathered + (x + offset) * stride + run * run_bytes + part.begin - bytes.begin; };
+      const Range part{std::max<Index>(bytes.begin - run * run_bytes, 0),
+                       std::min(bytes.end - run * run_bytes, run_bytes)};
+      const auto target = [&](Index x) {
+        return gathered + (x + offset) * stride + run * run_bytes + part.begin - bytes.begin;
+      };
       const Range inside = walk.inside(pixels, part.begin + moved);
-      (moved == 16 ? copy_runs<16> : copy_runs<kLongestGatheredRun>)(walk.at(inside.begin) + part.begin, walk.step(), target(inside.begin), stride, inside.size());
+      (moved == 16 ? copy_runs<16>
+                   : copy_runs<kLongestGatheredRun>)(walk.at(inside.begin) + part.begin,
+                                                     walk.step(), target(inside.begin), stride,
+                                                     inside.size());
       for_each_outside(pixels, inside, [&](Index x) { walk.copy(x, part, target(x)); });
     }
   });
@@ -123,7 +145,8 @@ RowTable gather_patches(const Product& p, Range rows, const Slice& slice, Index 
 
 }  // namespace
 
-FilterLayout choose_filter_layout(const Engine& engine, Index height, Index width, Index channels, bool rows_are_runs) {
+FilterLayout choose_filter_layout(const Engine& engine, Index height, Index width, Index channels,
+                                  bool rows_are_runs) {
   const Index run_taps = rows_are_runs ? width : 1, runs = height * width / run_taps;
   const Index length = run_taps * channels, bytes = length * engine.element_bytes;
   const bool wasteful = 5 * align_up(length, engine.depth_step) > 6 * length || bytes < 16;
@@ -131,8 +154,10 @@ FilterLayout choose_filter_layout(const Engine& engine, Index height, Index widt
   return {run_taps, gathered, gathered ? Slice{0, 1, 0, runs * length} : Slice{0, runs, 0, length}};
 }
 
-RowTable patch_rows(const Product& p, Range rows, const Slice& slice, Index reach, Scratch& scratch) {
-  return (p.patches->layout.gathered ? gather_patches : point_at_runs)(p, rows, slice, reach, scratch);
+RowTable patch_rows(const Product& p, Range rows, const Slice& slice, Index reach,
+                    Scratch& scratch) {
+  return (p.patches->layout.gathered ? gather_patches : point_at_runs)(p, rows, slice, reach,
+                                                                       scratch);
 }
 
 }  // namespace fastgemm

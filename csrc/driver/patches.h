@@ -10,7 +10,9 @@ namespace fastgemm {
 struct Window {
   Index size, taps, stride, dilation, padding, outputs;
 
-  Index position(Index output, Index tap) const { return output * stride + tap * dilation - padding; }
+  Index position(Index output, Index tap) const {
+    return output * stride + tap * dilation - padding;
+  }
   bool contains(Index position) const { return position >= 0 && position < size; }
 };
 
@@ -21,7 +23,8 @@ struct FilterLayout {
   Slice depth;
 };
 
-FilterLayout choose_filter_layout(const Engine& engine, Index height, Index width, Index channels, bool rows_are_runs);
+FilterLayout choose_filter_layout(const Engine& engine, Index height, Index width, Index channels,
+                                  bool rows_are_runs);
 
 // A batch of dense NHWC images.
 struct Patches {
@@ -35,6 +38,7 @@ struct Patches {
 // The byte that stands for real zero in the image.
 inline Byte padding_byte(const Product& p) { return static_cast<Byte>(p.plan->a_zero_point[0]); }
 
-RowTable patch_rows(const Product& p, Range rows, const Slice& slice, Index reach, Scratch& scratch);
+RowTable patch_rows(const Product& p, Range rows, const Slice& slice, Index reach,
+                    Scratch& scratch);
 
 }  // namespace fastgemm

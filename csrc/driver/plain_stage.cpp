@@ -22,15 +22,19 @@ void put(Byte* out, Index j, T value) {
 
 template <class T>
 T dequantized(const RealParameters<T>& real, T sum, T row_scale, Index column) {
-  return std::min(std::max(sum * (row_scale * real.scale[column]) + real.offset[column], real.low), real.high);
+  return std::min(std::max(sum * (row_scale * real.scale[column]) + real.offset[column], real.low),
+                  real.high);
 }
 
 // (x * m + add) >> 31, without 128-bit integers.
-Wide high_product(Wide x, Wide m, Wide add) { return (x >> 31) * m + (((x & INT32_MAX) * m + add) >> 31); }
+Wide high_product(Wide x, Wide m, Wide add) {
+  return (x >> 31) * m + (((x & INT32_MAX) * m + add) >> 31);
+}
 
 Wide rounded(const Plan& plan, Wide x, Index column) {
   if (plan.scaling == Scaling::kFloat) {
-    const float scaled = (static_cast<float>(x) + plan.singles.offset[column]) * plan.singles.scale[column];
+    const float scaled =
+        (static_cast<float>(x) + plan.singles.offset[column]) * plan.singles.scale[column];
     return std::lrint(std::clamp<float>(scaled, -kFar, kFar));
   }
   const Wide m = plan.exact.multiplier[column];
@@ -44,10 +48,12 @@ Wide rounded(const Plan& plan, Wide x, Index column) {
 
 }  // namespace
 
-void widen_row(const Plan& plan, const std::int32_t* __restrict sums, Index row, Index column, Index count, Byte* __restrict out) {
+void widen_row(const Plan& plan, const std::int32_t* __restrict sums, Index row, Index column,
+               Index count, Byte* __restrict out) {
   if (plan.result == Type::kFloat64) {
     const double row_scale = plan.doubles.row_scale[row];
-    for (Index j = 0; j < count; ++j) put(out, j, dequantized<double>(plan.doubles, sums[j], row_scale, column + j));
+    for (Index j = 0; j < count; ++j)
+      put(out, j, dequantized<double>(plan.doubles, sums[j], row_scale, column + j));
   } else if (plan.needs.clamp) {
     for (Index j = 0; j < count; ++j) put(out, j, std::clamp<Wide>(sums[j], plan.low, plan.high));
   } else {
@@ -56,26 +62,36 @@ void widen_row(const Plan& plan, const std::int32_t* __restrict sums, Index row,
 }
 
 template <class Sum>
-void finish_wide_row(const Plan& plan, const Sum* sums, Index row, float row_scale, Index column, Index count, Byte* out) {
+void finish_wide_row(const Plan& plan, const Sum* sums, Index row, float row_scale, Index column,
+                     Index count, Byte* out) {
   for (Index j = 0; j < count; ++j) {
     const Index c = column + j;
     Wide x = 0;
     if (__builtin_add_overflow(Wide{sums[j]}, Wide{plan.bias[c]}, &x)) {
-      throw std::overflow_error("the sum " + std::to_string(sums[j]) + " and its bias do not fit int64");
+      throw std::overflow_error("the sum " + std::to_string(sums[j]) +
+                                " and its bias do not fit int64");
     }
     if (plan.result == Type::kFloat64) {
-      put(out, j, dequantized(plan.doubles, static_cast<double>(x), plan.doubles.row_scale[row], c));
+      put(out, j,
+          dequantized(plan.doubles, static_cast<double>(x), plan.doubles.row_scale[row], c));
     } else if (plan.result == Type::kFloat32) {
       put(out, j, dequantized(plan.singles, static_cast<float>(x), row_scale, c));
     } else if (plan.scaling != Scaling::kNone) {
-      const Wide q = std::clamp(std::clamp(rounded(plan, x, c), -kFar, kFar) + plan.zero_point, plan.low, plan.high);
-      if (plan.result == Type::kInt16) put(out, j, static_cast<std::int16_t>(q));
-      else put(out, j, static_cast<Byte>(q));
+      const Wide q = std::clamp(std::clamp(rounded(plan, x, c), -kFar, kFar) + plan.zero_point,
+                                plan.low, plan.high);
+      if (plan.result == Type::kInt16)
+        put(out, j, static_cast<std::int16_t>(q));
+      else
+        put(out, j, static_cast<Byte>(q));
     } else {
       if (plan.needs.clamp) x = std::clamp(x, plan.low, plan.high);
-      if (plan.result == Type::kInt64) put(out, j, x);
-      else if (x == static_cast<std::int32_t>(x)) put(out, j, static_cast<std::int32_t>(x));
-      else throw std::overflow_error("the sum " + std::to_string(x) + " does not fit int32; pass GemmParams(out_dtype=np.int64)");
+      if (plan.result == Type::kInt64)
+        put(out, j, x);
+      else if (x == static_cast<std::int32_t>(x))
+        put(out, j, static_cast<std::int32_t>(x));
+      else
+        throw std::overflow_error("the sum " + std::to_string(x) +
+                                  " does not fit int32; pass GemmParams(out_dtype=np.int64)");
     }
   }
 }

@@ -2,7 +2,8 @@
 
 namespace fastgemm {
 
-void Plan::set_fixed_point(std::vector<std::int32_t> multipliers, std::vector<std::int32_t> shifts) {
+void Plan::set_fixed_point(std::vector<std::int32_t> multipliers,
+                           std::vector<std::int32_t> shifts) {
   // From here on any sum but 0 saturates every result type.
   constexpr int kSaturatingShift = 18;
   for (std::size_t i = 0; i < multipliers.size(); ++i) {

@@ -16,10 +16,12 @@ class PerIndex {
 
   template <class Source>
   explicit PerIndex(const std::vector<Source>& values)
-      : values_(values.size() + kMaxPanelColumns, values.empty() ? T{} : static_cast<T>(values.back())),
+      : values_(values.size() + kMaxPanelColumns,
+                values.empty() ? T{} : static_cast<T>(values.back())),
         step_(values.size() > 1 ? 1 : 0),
         nonzero_(std::any_of(values.begin(), values.end(), [](Source x) { return x != 0; })) {
-    std::transform(values.begin(), values.end(), values_.begin(), [](Source x) { return static_cast<T>(x); });
+    std::transform(values.begin(), values.end(), values_.begin(),
+                   [](Source x) { return static_cast<T>(x); });
   }
 
   bool varies() const { return step_ != 0; }
@@ -60,7 +62,9 @@ struct Plan {
   StageNeeds needs;
 
   // Whether sums must be carried in 64 bits.
-  bool is_wide(Type operands, Index depth) const { return operands != Type::kFloat32 && depth > std::min(narrow_depth, kSpanDepth); }
+  bool is_wide(Type operands, Index depth) const {
+    return operands != Type::kFloat32 && depth > std::min(narrow_depth, kSpanDepth);
+  }
 
   void set_fixed_point(std::vector<std::int32_t> multipliers, std::vector<std::int32_t> shifts);
 };

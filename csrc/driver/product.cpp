@@ -27,8 +27,9 @@ Task::Task(const Product& product, Range rows, Range columns, Worker& worker)
     : product(product), rows(rows), columns(columns), worker(worker), scratch(worker.scratch) {
   if (!product.quantizes_rows) return;
   const Index count = rows.size();
-  scales = {scratch.take<std::int32_t>(count), scratch.take<std::int32_t>(count), scratch.take<float>(count),
-            scratch.take<float>(count), scratch.take<std::int32_t>(count)};
+  scales = {scratch.take<std::int32_t>(count), scratch.take<std::int32_t>(count),
+            scratch.take<float>(count), scratch.take<float>(count),
+            scratch.take<std::int32_t>(count)};
 }
 
 void run(const Product& product, Team team) {
@@ -42,12 +43,14 @@ void run(const Product& product, Team team) {
       path(Task(product, {0, product.m}, {0, product.n}, worker), blocking);
     });
   }
-  const Index down = ceil_div(product.m, blocking.task_rows), across = ceil_div(product.n, blocking.task_columns);
+  const Index down = ceil_div(product.m, blocking.task_rows),
+              across = ceil_div(product.n, blocking.task_columns);
   for_each_task(team, items * down * across, [&](Index index, Worker& worker) {
     // Groups read the same pixels, so they go innermost; other batches share nothing.
     const Index item = product.grouped ? index % items : index / (down * across);
     const Index place = product.grouped ? index / items : index % (down * across);
-    const Index row = place % down * blocking.task_rows, column = place / down * blocking.task_columns;
+    const Index row = place % down * blocking.task_rows,
+                column = place / down * blocking.task_columns;
     const Range rows{row, std::min(row + blocking.task_rows, product.m)};
     const Range columns{column, std::min(column + blocking.task_columns, product.n)};
     path(Task(item_of(product, item), rows, columns, worker), blocking);

@@ -15,7 +15,8 @@ RowTable quantized_rows(const Task& task, Range rows, const Slice& slice) {
   const Index stride = align_up(slice.length, p.kernel->vector_bytes);
   Byte* quantized = task.scratch.take(rows.size() * stride);
   const auto floats = [&](Range some, Slice part) {
-    return matrix_rows(*p.kernel, p.a, 4, p.m, some, part, align_up(part.length * 4, p.kernel->vector_bytes), task.scratch);
+    return matrix_rows(*p.kernel, p.a, 4, p.m, some, part,
+                       align_up(part.length * 4, p.kernel->vector_bytes), task.scratch);
   };
   // Few enough rows that the second pass finds them in cache.
   for_each_piece(rows, p.depth.length <= 128 ? 48 : 16, [&](Range some) {
@@ -32,7 +33,8 @@ RowTable quantized_rows(const Task& task, Range rows, const Slice& slice) {
       });
       ops.choose_scales(some.size(), scales);
     }
-    ops.quantize_rows(table, some.size(), scales, p.engine().unsigned_rows, quantized + (some.begin - rows.begin) * stride, stride);
+    ops.quantize_rows(table, some.size(), scales, p.engine().unsigned_rows,
+                      quantized + (some.begin - rows.begin) * stride, stride);
   });
   const TableBuilder table(rows.size(), 1, task.scratch);
   table.point_at(quantized, stride);
@@ -41,7 +43,9 @@ RowTable quantized_rows(const Task& task, Range rows, const Slice& slice) {
 
 }  // namespace
 
-RowTable matrix_rows(const Kernel& kernel, const Matrix& matrix, Index element_bytes, Index total_rows, Range rows, const Slice& slice, Index reach, Scratch& scratch) {
+RowTable matrix_rows(const Kernel& kernel, const Matrix& matrix, Index element_bytes,
+                     Index total_rows, Range rows, const Slice& slice, Index reach,
+                     Scratch& scratch) {
   const TableBuilder table(rows.size(), 1, scratch);
   const Index bytes = slice.length * element_bytes, excess = reach - bytes;
   // A read past the end of a row is safe if it ends before the last row does, and if the gaps
@@ -50,14 +54,18 @@ RowTable matrix_rows(const Kernel& kernel, const Matrix& matrix, Index element_b
   Index in_place = matrix.column_stride == element_bytes ? rows.end : rows.begin;
   if (excess > 0) {
     const bool dense = matrix.row_stride > 0 && matrix.row_stride - bytes < kSmallestPage;
-    while (in_place > rows.begin && (!dense || (total_rows - in_place) * matrix.row_stride < excess)) --in_place;
+    while (in_place > rows.begin &&
+           (!dense || (total_rows - in_place) * matrix.row_stride < excess))
+      --in_place;
   }
   table.point_at(matrix.at(rows.begin, slice.begin), matrix.row_stride);
   if (in_place < rows.end) {
     const Index stride = align_up(reach, 64) | 64;
     const Matrix copy{scratch.take((rows.end - in_place) * stride), stride, element_bytes};
-    copy_matrix(kernel, element_bytes, rows.end - in_place, slice.length, matrix.from(in_place, slice.begin), copy);
-    for (Index i = in_place; i < rows.end; ++i) table.segment(0)[i - rows.begin] = copy.at(i - in_place, 0);
+    copy_matrix(kernel, element_bytes, rows.end - in_place, slice.length,
+                matrix.from(in_place, slice.begin), copy);
+    for (Index i = in_place; i < rows.end; ++i)
+      table.segment(0)[i - rows.begin] = copy.at(i - in_place, 0);
   }
   return table.finish(slice.length);
 }
@@ -69,7 +77,8 @@ RowTable fetch_rows(const Task& task, Range rows, const Slice& slice, Index reac
   return matrix_rows(*p.kernel, p.a, p.element_bytes(), p.m, rows, slice, reach, task.scratch);
 }
 
-RowTable prepare_rows(const Engine& engine, const RowTable& source, Index rows, Byte flip, std::int32_t* sums, Scratch& scratch) {
+RowTable prepare_rows(const Engine& engine, const RowTable& source, Index rows, Byte flip,
+                      std::int32_t* sums, Scratch& scratch) {
   const Index padded = align_up(source.length, engine.depth_step);
   if (flip == 0 && engine.packed_row_bytes == 0) {
     if (sums != nullptr) engine.pack_rows({source, rows, 0, nullptr, 0, sums});
@@ -89,8 +98,11 @@ RowTable tile_rows(const Task& task, Range rows, const Slice& slice, std::int32_
   const Engine& engine = p.engine();
   const Byte flip = row_flip(p);
   const bool in_vectors = flip != 0 || engine.packed_row_bytes != 0 || sums != nullptr;
-  const Index reach = align_up(slice.length, in_vectors ? p.kernel->vector_bytes : engine.depth_step) * engine.element_bytes;
-  return prepare_rows(engine, fetch_rows(task, rows, slice, reach), rows.size(), flip, sums, task.scratch);
+  const Index reach =
+      align_up(slice.length, in_vectors ? p.kernel->vector_bytes : engine.depth_step) *
+      engine.element_bytes;
+  return prepare_rows(engine, fetch_rows(task, rows, slice, reach), rows.size(), flip, sums,
+                      task.scratch);
 }
 
 }  // namespace fastgemm

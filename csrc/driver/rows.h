@@ -10,12 +10,16 @@ namespace fastgemm {
 class TableBuilder {
  public:
   TableBuilder(Index rows, Index segments, Scratch& scratch)
-      : rows_(rows), pitch_(align_up(rows, kRowBundle)), segments_(segments), pointers_(scratch.take<const Byte*>(pitch_ * segments)) {}
+      : rows_(rows),
+        pitch_(align_up(rows, kRowBundle)),
+        segments_(segments),
+        pointers_(scratch.take<const Byte*>(pitch_ * segments)) {}
 
   const Byte** segment(Index s) const { return pointers_ + s * pitch_; }
 
   void point_at(const Byte* first, Index stride) const {
     const Byte** pointers = pointers_;
+#pragma GCC unroll 4
     for (Index i = 0, count = rows_; i < count; ++i, first += stride) pointers[i] = first;
   }
 
@@ -33,7 +37,9 @@ class TableBuilder {
 
 // In what follows, `reach` is how many bytes from the start of each segment will be read.
 
-RowTable matrix_rows(const Kernel& kernel, const Matrix& matrix, Index element_bytes, Index total_rows, Range rows, const Slice& slice, Index reach, Scratch& scratch);
+RowTable matrix_rows(const Kernel& kernel, const Matrix& matrix, Index element_bytes,
+                     Index total_rows, Range rows, const Slice& slice, Index reach,
+                     Scratch& scratch);
 
 // The rows of the product's left operand. Quantized rows come as the engine's tiles want them,
 // and fetching their first slice sets their scales.
@@ -45,7 +51,8 @@ inline Byte row_flip(const Product& p) {
 }
 
 // Makes rows ready for tiles, and adds their sums to `sums` unless that is null.
-RowTable prepare_rows(const Engine& engine, const RowTable& source, Index rows, Byte flip, std::int32_t* sums, Scratch& scratch);
+RowTable prepare_rows(const Engine& engine, const RowTable& source, Index rows, Byte flip,
+                      std::int32_t* sums, Scratch& scratch);
 
 // fetch_rows, then prepare_rows.
 RowTable tile_rows(const Task& task, Range rows, const Slice& slice, std::int32_t* sums);

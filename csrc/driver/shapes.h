@@ -25,25 +25,32 @@ struct Range {
 
 template <class Action>
 void for_each_piece(Range range, Index size, Action action) {
-  for (Index at = range.begin; at < range.end; at += size) action(Range{at, std::min(at + size, range.end)});
+  for (Index at = range.begin; at < range.end; at += size)
+    action(Range{at, std::min(at + size, range.end)});
 }
 
 // The size of equal pieces, a multiple of `step` and about `limit` at most, that cover `total`.
 inline Index even_piece(Index total, Index limit, Index step) {
-  return total <= limit ? std::max<Index>(total, 1) : round_up(ceil_div(total, ceil_div(total, limit)), step);
+  return total <= limit ? std::max<Index>(total, 1)
+                        : round_up(ceil_div(total, ceil_div(total, limit)), step);
 }
 
 struct Matrix {
   Byte* data = nullptr;
   Index row_stride = 0, column_stride = 0;  // bytes
 
-  Byte* at(Index row, Index column) const { return data + row * row_stride + column * column_stride; }
-  Matrix from(Index row, Index column) const { return {at(row, column), row_stride, column_stride}; }
+  Byte* at(Index row, Index column) const {
+    return data + row * row_stride + column * column_stride;
+  }
+  Matrix from(Index row, Index column) const {
+    return {at(row, column), row_stride, column_stride};
+  }
   Matrix transposed() const { return {data, column_stride, row_stride}; }
 };
 
 // Copies between any two layouts.
-void copy_matrix(const Kernel& kernel, Index element_bytes, Index rows, Index columns, Matrix source, Matrix target);
+void copy_matrix(const Kernel& kernel, Index element_bytes, Index rows, Index columns,
+                 Matrix source, Matrix target);
 
 // Part of a product's depth: `length` elements from `begin` in each of some segments (see
 // RowTable). A slice of several segments holds them whole.
@@ -64,10 +71,12 @@ void for_each_slice(const Slice& whole, Index limit, Action action) {
   const Range elements{whole.begin, whole.begin + whole.length};
   const Index together = even_piece(whole.segments, std::max<Index>(limit / whole.length, 1), 1);
   for_each_piece(segments, together, [&](Range s) {
-    for_each_piece(elements, even_piece(whole.length, limit, limit % 64 == 0 ? 64 : 16), [&](Range e) {
-      action(Slice{s.begin, s.size(), e.begin, e.size()}, s.begin == segments.begin && e.begin == elements.begin,
-             s.end == segments.end && e.end == elements.end);
-    });
+    for_each_piece(elements, even_piece(whole.length, limit, limit % 64 == 0 ? 64 : 16),
+                   [&](Range e) {
+                     action(Slice{s.begin, s.size(), e.begin, e.size()},
+                            s.begin == segments.begin && e.begin == elements.begin,
+                            s.end == segments.end && e.end == elements.end);
+                   });
   });
 }
 

@@ -11,23 +11,36 @@ namespace {
 class SkinnyLoops {
  public:
   SkinnyLoops(const Task& task, const Blocking& blocking)
-      : task_(task), p_(task.product), engine_(p_.engine()), blocking_(blocking), few_rows_(blocking.few_rows),
-        few_(few_rows_ ? p_.m : p_.n), many_(few_rows_ ? task.columns : task.rows),
+      : task_(task),
+        p_(task.product),
+        engine_(p_.engine()),
+        blocking_(blocking),
+        few_rows_(blocking.few_rows),
+        few_(few_rows_ ? p_.m : p_.n),
+        many_(few_rows_ ? task.columns : task.rows),
         b_columns_((p_.packed != nullptr ? p_.packed->plain() : p_.b).transposed()) {
     if (p_.is_real()) return;
-    const Type few_type = few_rows_ ? p_.a_type : p_.b_type, many_type = few_rows_ ? p_.b_type : p_.a_type;
-    const PerIndex<std::int32_t>& few_zero = few_rows_ ? p_.plan->a_zero_point : p_.plan->b_zero_point;
-    const auto few_shift = [&](bool many_unsigned) { return shift_to(many_unsigned != engine_.unsigned_rows, few_type); };
+    const Type few_type = few_rows_ ? p_.a_type : p_.b_type,
+               many_type = few_rows_ ? p_.b_type : p_.a_type;
+    const PerIndex<std::int32_t>& few_zero =
+        few_rows_ ? p_.plan->a_zero_point : p_.plan->b_zero_point;
+    const auto few_shift = [&](bool many_unsigned) {
+      return shift_to(many_unsigned != engine_.unsigned_rows, few_type);
+    };
     // Read the many as they are, unless flipping them spares their sums.
     bool many_unsigned = p_.quantizes_rows ? engine_.unsigned_rows : many_type == Type::kUint8;
-    if (!p_.quantizes_rows && !few_zero.varies() && few_zero[0] + few_shift(!many_unsigned) == 0) many_unsigned = !many_unsigned;
+    if (!p_.quantizes_rows && !few_zero.varies() && few_zero[0] + few_shift(!many_unsigned) == 0)
+      many_unsigned = !many_unsigned;
     few_shift_ = few_shift(many_unsigned);
+    by_sign_ = blocking.path == Path::kSweep && few_rows_ && few_ == 1 &&
+               few_zero[0] + few_shift_ != 0 && many_.size() >= 8 * p_.kernel->vector_bytes;
+    if (by_sign_) {
+      many_unsigned = !engine_.unsigned_rows;
+      few_shift_ = -few_zero[0];
+    }
     many_shift_ = shift_to(many_unsigned, many_type);
     few_reading_ = {few_shift_ != 0, many_unsigned != engine_.unsigned_rows};
     many_reading_ = {many_shift_ != 0 && !p_.quantizes_rows, many_unsigned};
-    by_sign_ = blocking.path == Path::kSweep && few_rows_ && few_ == 1 && many_.size() >= 128 && !engine_.unsigned_rows &&
-               many_unsigned && !many_reading_.flip && few_zero[0] + few_shift_ != 0;
-    if (by_sign_) few_shift_ = -few_zero[0];
   }
 
   void run_span(const Slice& span, Output& output) const {
@@ -39,12 +52,15 @@ class SkinnyLoops {
     if (by_sign_) {
       *few_sums = sweep_by_sign(span, sums);
     } else {
-      for_each_slice(span, blocking_.block_depth, [&](const Slice& slice, bool first, bool /*last*/) {
-        const Scratch::Scope scope(task_.scratch);
-        const FewVectors few = copy_few(slice, add_ones, few_sums);
-        if (blocking_.path == Path::kSweep) sweep(slice, few, sums, first);
-        else dots(slice, few, sums, first);
-      });
+      for_each_slice(span, blocking_.block_depth,
+                     [&](const Slice& slice, bool first, bool /*last*/) {
+                       const Scratch::Scope scope(task_.scratch);
+                       const FewVectors few = copy_few(slice, add_ones, few_sums);
+                       if (blocking_.path == Path::kSweep)
+                         sweep(slice, few, sums, first);
+                       else
+                         dots(slice, few, sums, first);
+                     });
     }
 
     const auto* many_sums = reinterpret_cast<const std::int32_t*>(sums.at(few_, 0));
@@ -60,30 +76,35 @@ class SkinnyLoops {
 
  private:
   FewVectors copy_few(const Slice& slice, bool add_ones, std::int32_t* sums) const {
-    const Index element = p_.element_bytes(), bytes = slice.length * element, padded = align_up(bytes, kMaxVectorBytes);
+    const Index element = p_.element_bytes(), bytes = slice.length * element,
+                padded = align_up(bytes, kMaxVectorBytes);
     const Index count = few_ + (add_ones ? 1 : 0), stride = padded | 64;
     const Matrix copy{task_.scratch.take(count * stride), stride, element};
-    for (Index f = 0; f < count && bytes < padded; ++f) std::memset(copy.at(f, 0) + padded - kMaxVectorBytes, 0, kMaxVectorBytes);
+    for (Index f = 0; f < count && bytes < padded; ++f)
+      std::memset(copy.at(f, 0) + padded - kMaxVectorBytes, 0, kMaxVectorBytes);
     Matrix source = (few_rows_ ? p_.a : b_columns_).from(0, slice.begin);
     if (p_.is_real() || source.column_stride != 1) {
       copy_matrix(*p_.kernel, element, few_, slice.length, source, copy);
       source = copy;
     }
-    for (Index f = 0; f < few_ && !p_.is_real(); ++f) sums[f] += engine_.copy_and_sum(source.at(f, 0), bytes, few_reading_, copy.at(f, 0));
+    for (Index f = 0; f < few_ && !p_.is_real(); ++f)
+      sums[f] += engine_.copy_and_sum(source.at(f, 0), bytes, few_reading_, copy.at(f, 0));
     if (add_ones) std::memset(copy.at(few_, 0), 1, bytes);
     return {copy.data, stride, count};
   }
 
   void sweep(const Slice& slice, const FewVectors& few, const Matrix& sums, bool first) const {
     const Matrix many = (few_rows_ ? b_columns_ : p_.a).from(many_.begin, slice.begin);
-    engine_.sweep({few, many.data, many.column_stride, slice.length, many_.size(), many_reading_, sums.data, sums.row_stride, !first, nullptr});
+    engine_.sweep({few, many.data, many.column_stride, slice.length, many_.size(), many_reading_,
+                   sums.data, sums.row_stride, !first, nullptr});
     task_.worker.did(8 * slice.length * many_.size());
   }
 
   // One row less its zero point has nine bits, but its magnitudes have eight. Sweeping the positive
   // and the negative ones apart needs no column sums, and skips the zeros. Returns the row's sum.
   std::int32_t sweep_by_sign(const Slice& span, const Matrix& sums) const {
-    const Index room = span.length + kMaxVectorBytes, count = many_.size(), stride = p_.b.row_stride;
+    const Index room = span.length + kMaxVectorBytes, count = many_.size(),
+                stride = p_.b.row_stride;
     auto* magnitudes = task_.scratch.take_zeros(2 * room);
     auto* offsets = task_.scratch.take_zeros<Index>(2 * room);
     const int flip = p_.a_type == Type::kInt8 ? 0x80 : 0, shift = few_shift_ - flip;
@@ -100,10 +121,29 @@ class SkinnyLoops {
       total += value;
     }
     const Byte* b = p_.b.at(span.begin, many_.begin);
-    engine_.sweep({{magnitudes, 0, 1}, b, stride, positive, count, many_reading_, sums.at(0, 0), 0, false, offsets});
-    engine_.sweep({{magnitudes + room, 0, 1}, b, stride, negative - room, count, many_reading_, sums.at(1, 0), 0, false, offsets + room});
+    engine_.sweep({{magnitudes, 0, 1},
+                   b,
+                   stride,
+                   positive,
+                   count,
+                   many_reading_,
+                   sums.at(0, 0),
+                   0,
+                   false,
+                   offsets});
+    engine_.sweep({{magnitudes + room, 0, 1},
+                   b,
+                   stride,
+                   negative - room,
+                   count,
+                   many_reading_,
+                   sums.at(1, 0),
+                   0,
+                   false,
+                   offsets + room});
     auto* __restrict result = reinterpret_cast<std::int32_t*>(sums.at(0, 0));
     const auto* below = reinterpret_cast<const std::int32_t*>(sums.at(1, 0));
+#pragma GCC unroll 4
     for (Index j = 0; j < count; ++j) result[j] -= below[j];
     task_.worker.did(8 * span.length * count);
     return total;
@@ -112,12 +152,15 @@ class SkinnyLoops {
   void dots(const Slice& slice, const FewVectors& few, const Matrix& sums, bool first) const {
     if (first) std::memset(sums.data, 0, few.count * sums.row_stride);
     if (slice.length == 0) return;
-    const Index element = p_.element_bytes(), reach = align_up(slice.length * element, p_.kernel->vector_bytes);
+    const Index element = p_.element_bytes(),
+                reach = align_up(slice.length * element, p_.kernel->vector_bytes);
     for_each_piece(many_, blocking_.block_rows, [&](Range some) {
       const Scratch::Scope scope(task_.scratch);
-      const RowTable many = few_rows_ ? matrix_rows(*p_.kernel, b_columns_, element, p_.n, some, slice, reach, task_.scratch)
+      const RowTable many = few_rows_ ? matrix_rows(*p_.kernel, b_columns_, element, p_.n, some,
+                                                    slice, reach, task_.scratch)
                                       : fetch_rows(task_, some, slice, reach);
-      engine_.dots({few, many, some.size(), many_reading_, sums.at(0, some.begin - many_.begin), sums.row_stride});
+      engine_.dots({few, many, some.size(), many_reading_, sums.at(0, some.begin - many_.begin),
+                    sums.row_stride});
       task_.worker.did(8 * slice.length * some.size());
     });
   }

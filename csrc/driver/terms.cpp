@@ -1,32 +1,46 @@
 #include "driver/terms.h"
 
+#include "driver/blocking.h"
+
 namespace fastgemm {
 namespace {
 
 // target[i] = function(i, values[first + i]), in a form that vectorizes for either kind of values.
 template <class Function>
-std::int32_t* map_values(const PerIndex<std::int32_t>& values, Index first, Index count, std::int32_t* __restrict target, Function function) {
+std::int32_t* map_values(const PerIndex<std::int32_t>& values, Index first, Index count,
+                         std::int32_t* __restrict target, Function function) {
   const std::int32_t* data = values.from(first).data;
   if (values.varies()) {
     for (Index i = 0; i < count; ++i) target[i] = function(i, data[i]);
   } else {
-    for (Index i = 0, value = *data; i < count; ++i) target[i] = function(i, static_cast<std::int32_t>(value));
+    for (Index i = 0, value = *data; i < count; ++i)
+      target[i] = function(i, static_cast<std::int32_t>(value));
   }
   return target;
 }
 
 }  // namespace
 
-Terms::Terms(const Task& task, int a_shift, int b_shift) : task_(task), a_shift_(a_shift), b_shift_(b_shift) {
+const std::int32_t* zeros() {
+  static std::int32_t values[2 * kMaxTaskSide];
+  return values;
+}
+
+Terms::Terms(const Task& task, int a_shift, int b_shift)
+    : task_(task), a_shift_(a_shift), b_shift_(b_shift) {
   const Product& p = task.product;
   if (p.depth.elements() == 0) return;
   const Plan& plan = *p.plan;
   a_varies_ = p.quantizes_rows || plan.a_zero_point.varies();
   need_column_sums_ = a_varies_ || plan.a_zero_point[0] + a_shift != 0;
+  // For one row, tiles multiply as cheaply as a pass over the columns would.
+  a_varies_ |= need_column_sums_ && p.m == 1;
   need_row_sums_ = plan.b_zero_point.varies() || plan.b_zero_point[0] + b_shift != 0;
   if (a_varies_) minus_a_zeros_ = task.scratch.take<std::int32_t>(task.rows.size());
-  if (plan.b_zero_point.varies()) minus_b_zeros_ = task.scratch.take<std::int32_t>(task.columns.size());
-  else if (need_row_sums_) row_terms_ = task.scratch.take<std::int32_t>(task.rows.size());
+  if (plan.b_zero_point.varies())
+    minus_b_zeros_ = task.scratch.take<std::int32_t>(task.columns.size());
+  else if (need_row_sums_)
+    row_terms_ = task.scratch.take<std::int32_t>(task.rows.size());
 }
 
 void Terms::set_columns(const std::int32_t* column_sums, Index depth) {
@@ -35,21 +49,29 @@ void Terms::set_columns(const std::int32_t* column_sums, Index depth) {
   const Index first = p.first_parameter() + task_.columns.begin, count = task_.columns.size();
   const auto array = [&] { return task_.scratch.take<std::int32_t>(count); };
   const int shift = b_shift_, k = static_cast<int>(depth);
-  if (minus_b_zeros_ != nullptr) map_values(plan.b_zero_point, first, count, minus_b_zeros_, [=](Index, int zero) { return -zero - shift; });
+  if (minus_b_zeros_ != nullptr)
+    map_values(plan.b_zero_point, first, count, minus_b_zeros_,
+               [=](Index, int zero) { return -zero - shift; });
   centered_sums_ = column_sums;
   if (need_column_sums_ && need_row_sums_) {
-    centered_sums_ = map_values(plan.b_zero_point, first, count, array(), [=](Index j, int zero) { return column_sums[j] - k * (zero + shift); });
+    centered_sums_ = map_values(plan.b_zero_point, first, count, array(), [=](Index j, int zero) {
+      return column_sums[j] - k * (zero + shift);
+    });
   }
   // The bias of a wide product is added in 64 bits.
   static const PerIndex<std::int32_t> no_bias;
   const PerIndex<std::int32_t>& bias = p.is_wide() ? no_bias : plan.bias;
   if (need_column_sums_ && !a_varies_) {
     const int zero = plan.a_zero_point[0] + a_shift_;
-    columns_ = map_values(bias, first, count, array(), [zero, sums = centered_sums_](Index j, int b) { return b - zero * sums[j]; });
+    columns_ =
+        map_values(bias, first, count, array(),
+                   [zero, sums = centered_sums_](Index j, int b) { return b - zero * sums[j]; });
   } else if (bias.varies()) {
     columns_ = bias.from(first).data;
-  } else if (bias.nonzero() || need_row_sums_ || a_varies_) {
-    columns_ = map_values(bias, first, count, array(), [](Index, int b) { return b; });
+  } else if (bias.nonzero()) {
+    columns_ = std::fill_n(array(), count, bias[0]) - count;
+  } else if (need_row_sums_ || a_varies_) {
+    columns_ = zeros();
   }
 }
 
@@ -62,9 +84,11 @@ void Terms::set_rows(Range rows, const std::int32_t* row_sums) {
     for (Index i = local.begin; i < local.end; ++i) row_terms_[i] = factor * row_sums[i];
   }
   if (a_varies_) {
-    const std::int32_t* zeros = task_.product.quantizes_rows ? task_.scales.zero_point : plan.a_zero_point.from(task_.rows.begin).data;
+    const std::int32_t* points = task_.product.quantizes_rows
+                                     ? task_.scales.zero_point
+                                     : plan.a_zero_point.from(task_.rows.begin).data;
     const int shift = a_shift_;
-    for (Index i = local.begin; i < local.end; ++i) minus_a_zeros_[i] = -zeros[i] - shift;
+    for (Index i = local.begin; i < local.end; ++i) minus_a_zeros_[i] = -points[i] - shift;
   }
 }
 
@@ -86,7 +110,8 @@ Start Terms::at(Index row, Index column) const {
 // Tiles of no depth do just this.
 void Terms::add_to(Range rows, Range columns, Byte* sums, Index stride) const {
   if (columns_ == nullptr) return;
-  task_.product.engine().multiply({{}, {}, rows.size(), columns.size(), at(rows.begin, columns.begin), sums, stride, true});
+  task_.product.engine().multiply(
+      {{}, {}, rows.size(), columns.size(), at(rows.begin, columns.begin), sums, stride, true});
 }
 
 void Terms::add_to_column(Index column, Byte* sums) const {
@@ -105,7 +130,9 @@ void Terms::add_to_column(Index column, Byte* sums) const {
   add(integers, [first = columns_[column]](Index) { return first; });
   if (start.rows != nullptr) add(integers, [rows = start.rows](Index i) { return rows[i]; });
   for (int p = 0; p < start.products; ++p) {
-    add(integers, [rows = start.row_factors[p], factor = *start.column_factors[p]](Index i) { return rows[i] * factor; });
+    add(integers, [rows = start.row_factors[p], factor = *start.column_factors[p]](Index i) {
+      return rows[i] * factor;
+    });
   }
 }
 

@@ -9,6 +9,9 @@
 
 namespace fastgemm {
 
+// Enough for any task's columns.
+const std::int32_t* zeros();
+
 class Terms {
  public:
   // The shifts are what flipping has added to each operand.
@@ -34,9 +37,9 @@ class Terms {
   bool a_varies_ = false, need_row_sums_ = false, need_column_sums_ = false;
   const std::int32_t* columns_ = nullptr;
   const std::int32_t* row_sums_ = nullptr;
-  std::int32_t* row_terms_ = nullptr;        // -zb * sum a, if zb is one number
-  std::int32_t* minus_b_zeros_ = nullptr;    // otherwise
-  std::int32_t* minus_a_zeros_ = nullptr;    // if za varies
+  std::int32_t* row_terms_ = nullptr;            // -zb * sum a, if zb is one number
+  std::int32_t* minus_b_zeros_ = nullptr;        // otherwise
+  std::int32_t* minus_a_zeros_ = nullptr;        // if za varies
   const std::int32_t* centered_sums_ = nullptr;  // sum b - depth * zb
 };
 

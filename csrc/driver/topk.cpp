@@ -10,7 +10,8 @@ class Heaps final : public TopK {
  public:
   Heaps(Index rows, Index k, int threads) : rows_(rows), k_(k), workers_(threads) {}
 
-  void offer(const Task& task, Range rows, Range columns, const Byte* values, Index stride) override {
+  void offer(const Task& task, Range rows, Range columns, const Byte* values,
+             Index stride) override {
     Kept& kept = workers_[task.worker.index];
     if (kept.sizes.empty()) {
       kept.entries.resize(rows_ * k_);
@@ -18,7 +19,8 @@ class Heaps final : public TopK {
     }
     for (Index i = 0; i < rows.size(); ++i) {
       const Index row = task.product.item * task.product.m + rows.begin + i;
-      offer_row(&kept.entries[row * k_], kept.sizes[row], reinterpret_cast<const T*>(values + i * stride), columns);
+      offer_row(&kept.entries[row * k_], kept.sizes[row],
+                reinterpret_cast<const T*>(values + i * stride), columns);
     }
   }
 

@@ -18,7 +18,8 @@ class TopK {
   virtual ~TopK() = default;
 
   // Threads may offer at once, and in any order.
-  virtual void offer(const Task& task, Range rows, Range columns, const Byte* values, Index stride) = 0;
+  virtual void offer(const Task& task, Range rows, Range columns, const Byte* values,
+                     Index stride) = 0;
 
   // Writes k per row: best first, ties to the lower column, NaN last.
   virtual void finish(void* scores, std::int64_t* columns) = 0;

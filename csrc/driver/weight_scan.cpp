@@ -4,7 +4,8 @@
 
 namespace fastgemm {
 
-std::vector<std::int64_t> find_crowded_minimums(const Byte* weights, Index rows, Index columns, bool depth_is_rows, Byte minimum) {
+std::vector<std::int64_t> find_crowded_minimums(const Byte* weights, Index rows, Index columns,
+                                                bool depth_is_rows, Byte minimum) {
   constexpr Index kSafeDistance = 16;
   std::vector<std::int64_t> offsets;
   std::vector<Index> last_kept(depth_is_rows ? columns : rows, -kSafeDistance);
@@ -17,8 +18,10 @@ std::vector<std::int64_t> find_crowded_minimums(const Byte* weights, Index rows,
     if (at >= (row + 1) * columns) row = at / columns;
     const Index column = at - row * columns, depth = depth_is_rows ? row : column;
     Index& last = last_kept[depth_is_rows ? column : row];
-    if (depth - last < kSafeDistance) offsets.push_back(at);
-    else last = depth;
+    if (depth - last < kSafeDistance)
+      offsets.push_back(at);
+    else
+      last = depth;
   }
   return offsets;
 }

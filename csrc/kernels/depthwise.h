@@ -15,19 +15,28 @@ void interleave_line(const Byte* const* shared_rows, Index count, Byte flip, Byt
   const Byte* const rows[] = {shared_rows[0], shared_rows[1], shared_rows[2], shared_rows[3]};
   const Index bytes = count * Dot::kElement;
   const auto flips = splat<Bytes>(flip);
-  const auto step = [&](Index at, auto read) __attribute__((always_inline)) {
-    Bytes v[kGroup];
-    FASTGEMM_UNROLL
-    for (int g = 0; g < kGroup; ++g) v[g] = read(rows[g] + at);
-    interleave<kGroup>(v);
-    store_four(line + at * kGroup, v);
+  const auto run = [&](int distinct, auto prepare) __attribute__((always_inline)) {
+    const auto step = [&](Index at, auto read) __attribute__((always_inline)) {
+      Bytes v[kGroup];
+      FASTGEMM_UNROLL
+      for (int g = 0; g < kGroup; ++g)
+        v[g] = g < distinct ? prepare(read(rows[g] + at)) : v[distinct - 1];
+      interleave<kGroup>(v);
+      store_four(line + at * kGroup, v);
+    };
+    const Index whole = bytes & -kVectorBytes;
+    for (Index at = 0; at < whole; at += kVectorBytes)
+      step(at, [](const Byte* p) { return load(p); });
+    if (whole < bytes) step(whole, [&](const Byte* p) { return load_first(p, bytes - whole); });
   };
-  Index at = 0;
-  if (flip != 0) {
-    for (; at + kVectorBytes <= bytes; at += kVectorBytes) step(at, [&](const Byte* p) { return load(p) ^ flips; });
-  }
-  for (; at + kVectorBytes <= bytes; at += kVectorBytes) step(at, [](const Byte* p) { return load(p); });
-  if (at < bytes) step(at, [&](const Byte* p) { return load_first(p, bytes - at) ^ flips; });
+  const auto flip_all = [&](Bytes x) { return x ^ flips; };
+  // A filter three rows high repeats its last.
+  if (rows[3] != rows[2])
+    run(4, flip_all);
+  else if (flip != 0)
+    run(3, flip_all);
+  else
+    run(3, [](Bytes x) { return x; });
 }
 
 // Works on one vector of channels for a few neighbouring pixels at a time.
@@ -61,53 +70,64 @@ struct Depthwise {
   };
 
   // A Border may lack pixels or reach into the padding, and a Tail lacks channels.
-  template <bool Border, bool Tail>
-  static FASTGEMM_INLINE void run_patch(const DepthwiseJob& job, const Column& column, Index x, Index pixels, Byte* target) {
+  template <bool Border, bool Tail, int Pixels = kPixels>
+  static FASTGEMM_INLINE void run_patch(const DepthwiseJob& job, const Column& column, Index x,
+                                        Index pixels, Byte* target) {
     const Index pitch = job.channels * kUnit;
-    Sum sums[kPixels][kSums];
+    Sum sums[Pixels][kSums];
     FASTGEMM_UNROLL
-    for (int i = 0; i < kPixels * kSums; ++i) sums[i / kSums][i % kSums] = column.start[i % kSums];
+    for (int i = 0; i < Pixels * kSums; ++i) sums[i / kSums][i % kSums] = column.start[i % kSums];
     const auto input = [&](const Byte* line, Index at) __attribute__((always_inline)) {
-      if (Border && static_cast<std::size_t>(at) >= static_cast<std::size_t>(job.width)) return splat<Bytes>(job.fill);
-      const Bytes v = Tail ? load_first(line + at * pitch, column.channels * kUnit) : load(line + at * pitch);
+      if (Border && static_cast<std::size_t>(at) >= static_cast<std::size_t>(job.width))
+        return splat<Bytes>(job.fill);
+      const Bytes v =
+          Tail ? load_first(line + at * pitch, column.channels * kUnit) : load(line + at * pitch);
       return kFlips ? v ^ job.flip : v;
     };
-    const auto add_adjacent = [&](const Byte* line, const Bytes* weights) __attribute__((always_inline)) {
-      Bytes inputs[(kPixels - 1) * Stride + 3];
-      FASTGEMM_UNROLL
-      for (int i = 0; i < (kPixels - 1) * Stride + 3; ++i) {
-        inputs[i] = input(line, x + i);
-        if (kVectorBytes > 16) keep_in_register(inputs[i]);
-      }
-      FASTGEMM_UNROLL
-      for (int p = 0; p < kPixels; ++p) add_three(sums[p], inputs + p * Stride, weights);
-    };
+    const auto add_adjacent = [&](const Byte* line, const Bytes* weights)
+                                  __attribute__((always_inline)) {
+                                    Bytes inputs[(Pixels - 1) * Stride + 3];
+                                    FASTGEMM_UNROLL
+                                    for (int i = 0; i < (Pixels - 1) * Stride + 3; ++i) {
+                                      inputs[i] = input(line, x + i);
+                                      if (kVectorBytes > 16) keep_in_register(inputs[i]);
+                                    }
+                                    FASTGEMM_UNROLL
+                                    for (int p = 0; p < Pixels; ++p)
+                                      add_three(sums[p], inputs + p * Stride, weights);
+                                  };
     FASTGEMM_UNROLL
     for (int i = 0; i < Lines; ++i) add_adjacent(column.lines[i], column.held + 3 * i);
     const Byte* weights = column.weights;
     for (Index i = 0; Lines == 0 && i < job.line_count; ++i) {
       for (Index tap = 0; tap < job.taps; ++tap, weights += kVectorBytes) {
         FASTGEMM_UNROLL
-        for (int p = 0; p < kPixels; ++p) {
-          Dot::add(sums[p], input(job.lines[i] + column.offset, x + p * job.stride + tap * job.dilation), load(weights));
+        for (int p = 0; p < Pixels; ++p) {
+          Dot::add(sums[p],
+                   input(job.lines[i] + column.offset, x + p * job.stride + tap * job.dilation),
+                   load(weights));
         }
       }
     }
     FASTGEMM_UNROLL
-    for (int p = 0; p < kPixels; ++p, target += job.sums_stride) {
+    for (int p = 0; p < Pixels; ++p, target += job.sums_stride) {
       if (Border && p >= pixels) break;
       FASTGEMM_UNROLL
       for (int s = 0; s < kSums; ++s) {
         const Index left = column.channels - s * kLanes;
-        if (!Tail) store(target + s * kVectorBytes, sums[p][s]);
-        else if (left > 0) store_first(target + s * kVectorBytes, Bytes(sums[p][s]), at_most<Index>(left, kLanes) * 4);
+        if (!Tail)
+          store(target + s * kVectorBytes, sums[p][s]);
+        else if (left > 0)
+          store_first(target + s * kVectorBytes, Bytes(sums[p][s]),
+                      at_most<Index>(left, kLanes) * 4);
       }
     }
   }
 
   // Patches that start in `inner` are no Border.
   template <bool Tail>
-  static FASTGEMM_INLINE void run_column(const DepthwiseJob& job, Index channel, Index inner_begin, Index inner_end) {
+  static FASTGEMM_INLINE void run_column(const DepthwiseJob& job, Index channel, Index inner_begin,
+                                         Index inner_end) {
     Column column;
     column.offset = channel * kUnit;
     column.channels = job.channels - channel;
@@ -117,16 +137,23 @@ struct Depthwise {
     FASTGEMM_UNROLL
     for (int i = 0; i < Lines; ++i) column.lines[i] = job.lines[i] + column.offset;
     FASTGEMM_UNROLL
-    for (int s = 0; s < kSums; ++s) column.start[s] = load<Sum>(static_cast<const std::int32_t*>(job.start) + channel + s * kLanes);
+    for (int s = 0; s < kSums; ++s)
+      column.start[s] =
+          load<Sum>(static_cast<const std::int32_t*>(job.start) + channel + s * kLanes);
     const Index step = kPixels * (Stride != 0 ? Stride : job.stride);
     Index x = job.first_x;
     Byte* target = job.sums + channel * 4;
-    for (Index pixel = 0; pixel < job.pixels; pixel += kPixels, x += step, target += kPixels * job.sums_stride) {
+    for (Index pixel = 0; pixel < job.pixels;
+         pixel += kPixels, x += step, target += kPixels * job.sums_stride) {
       if (pixel >= inner_begin) {
-        for (; pixel < inner_end; pixel += kPixels, x += step, target += kPixels * job.sums_stride) {
+        for (; pixel < inner_end;
+             pixel += kPixels, x += step, target += kPixels * job.sums_stride) {
           run_patch<false, Tail>(job, column, x, kPixels, target);
         }
         if (pixel >= job.pixels) break;
+        // A last pair of pixels is common, and needs no checks either.
+        if (kPixels == 4 && pixel + 2 == job.pixels && pixel < inner_end + 2)
+          return run_patch<false, Tail, 2>(job, column, x, 2, target);
       }
       run_patch<true, Tail>(job, column, x, job.pixels - pixel, target);
     }
@@ -139,7 +166,8 @@ struct Depthwise {
     const Index inner_begin = (stride - 1 - job.first_x) / stride;
     const Index inner_end = at_most((room + stride - 1) / stride, job.pixels) - (kPixels - 1);
     Index channel = 0;
-    for (; channel + kChannels <= job.channels; channel += kChannels) run_column<false>(job, channel, inner_begin, inner_end);
+    for (; channel + kChannels <= job.channels; channel += kChannels)
+      run_column<false>(job, channel, inner_begin, inner_end);
     if (channel < job.channels) run_column<true>(job, channel, inner_begin, inner_end);
   }
 };

@@ -35,16 +35,21 @@ struct RealDot {
 // For a b of either sign, with the kind of `a` that suits it.
 template <class Dot, bool UnsignedB>
 FASTGEMM_INLINE void add_either(typename Dot::Sum* sums, Bytes a, Bytes b) {
-  if constexpr (!UnsignedB) Dot::add(sums, a, b);
-  else if constexpr (Dot::kUnsignedRows) Dot::add(sums, b, a);
-  else Dot::add_unsigned(sums, a, b);
+  if constexpr (!UnsignedB)
+    Dot::add(sums, a, b);
+  else if constexpr (Dot::kUnsignedRows)
+    Dot::add(sums, b, a);
+  else
+    Dot::add_unsigned(sums, a, b);
 }
 
 // For sums that will be folded, where it does not matter which lane takes a product.
 template <class Dot, bool UnsignedB = false>
 FASTGEMM_INLINE void add_anywhere(typename Dot::Sum& sum, Bytes a, Bytes b) {
-  if constexpr (Dot::kSums == 1) add_either<Dot, UnsignedB>(&sum, a, b);
-  else Dot::template add_anywhere<UnsignedB>(sum, a, b);
+  if constexpr (Dot::kSums == 1)
+    add_either<Dot, UnsignedB>(&sum, a, b);
+  else
+    Dot::template add_anywhere<UnsignedB>(sum, a, b);
 }
 
 // One group of elements, repeated for every column.
@@ -65,7 +70,8 @@ template <class Kernel, class Dot, class Job>
 void run_for_reading(const Job& job) {
   if constexpr (Dot::kElement == 1) {
     if (job.reading.is_unsigned) {
-      return job.reading.flip ? Kernel::template run<Dot, true, true>(job) : Kernel::template run<Dot, true, false>(job);
+      return job.reading.flip ? Kernel::template run<Dot, true, true>(job)
+                              : Kernel::template run<Dot, true, false>(job);
     }
     if (job.reading.flip) return Kernel::template run<Dot, false, true>(job);
   }

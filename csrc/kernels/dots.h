@@ -17,8 +17,10 @@ struct Dots {
     // Enough independent sums to hide the latency of each.
     constexpr int kRows = Few * 8 <= kRegisters / 2 ? 2 * kRowBundle : kRowBundle;
     Index row = 0;
-    for (; row + kRows - kRowBundle < job.rows; row += kRows) add_rows<Dot, Unsigned, Flip, Few, kRows>(job, row);
-    if (kRows > kRowBundle && row < job.rows) add_rows<Dot, Unsigned, Flip, Few, kRowBundle>(job, row);
+    for (; row + kRows - kRowBundle < job.rows; row += kRows)
+      add_rows<Dot, Unsigned, Flip, Few, kRows>(job, row);
+    if (kRows > kRowBundle && row < job.rows)
+      add_rows<Dot, Unsigned, Flip, Few, kRowBundle>(job, row);
   }
 
   template <class Dot, bool Unsigned, bool Flip, int Few, int Rows>
@@ -48,7 +50,8 @@ struct Dots {
     FASTGEMM_UNROLL
     for (int i = 0; i < Few * Rows / kRowBundle; ++i) {
       const int f = i % Few, bundle = i / Few;
-      fold_bundle_into(job.sums + f * job.sums_stride + (row + bundle * kRowBundle) * 4, sums[f][bundle], kAdd);
+      fold_bundle_into(job.sums + f * job.sums_stride + (row + bundle * kRowBundle) * 4,
+                       sums[f][bundle], kAdd);
     }
   }
 };

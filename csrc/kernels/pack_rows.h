@@ -30,7 +30,8 @@ void pack_rows_as(const PackRowsJob& shared) {
     for (Index segment = 0; segment < source.segments; ++segment) {
       const Byte* rows[kRowBundle];
       FASTGEMM_UNROLL
-      for (int r = 0; r < kRowBundle; ++r) rows[r] = source.pointers[segment * source.pitch + row + r];
+      for (int r = 0; r < kRowBundle; ++r)
+        rows[r] = source.pointers[segment * source.pitch + row + r];
       const auto step = [&](Index at, Bytes counted) __attribute__((always_inline)) {
         Bytes v[kRowBundle];
         FASTGEMM_UNROLL
@@ -39,7 +40,8 @@ void pack_rows_as(const PackRowsJob& shared) {
           if constexpr (Sum) add_anywhere<Dot>(sums[r], v[r], counted);
         }
         if constexpr (Store) {
-          Loop::Rows::store_bundle(job.packed + row * job.packed_stride, job.packed_stride, segment * padded + at, v);
+          Loop::Rows::store_bundle(job.packed + row * job.packed_stride, job.packed_stride,
+                                   segment * padded + at, v);
         }
       };
       for (Index at = 0; at < last; at += kVectorBytes) step(at, ones);

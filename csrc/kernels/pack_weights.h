@@ -18,7 +18,8 @@ struct WeightPacker {
 
   // Only `rows` by `columns` of an Edge patch exist in the source.
   template <bool Edge>
-  static FASTGEMM_INLINE void pack_patch(const PackWeightsJob& job, const Byte* source, Byte* target, Index rows, Index columns) {
+  static FASTGEMM_INLINE void pack_patch(const PackWeightsJob& job, const Byte* source,
+                                         Byte* target, Index rows, Index columns) {
     const auto flips = splat<Bytes>(job.flip);
     FASTGEMM_UNROLL
     for (int k = 0; k < kPatchRows; k += kGroup) {
@@ -30,9 +31,12 @@ struct WeightPacker {
         FASTGEMM_UNROLL
         for (int g = 0; g < kGroup; ++g) {
           const Byte* from = source + (k + g) * job.stride + first * kElement;
-          if (!Edge) v[g] = flipped<kElement>(load(from), flips);
-          else if (k + g >= rows || bytes <= 0) v[g] = Bytes{};
-          else v[g] = flipped<kElement>(load_first(from, bytes), flips & first_bytes_mask(bytes));
+          if (!Edge)
+            v[g] = flipped<kElement>(load(from), flips);
+          else if (k + g >= rows || bytes <= 0)
+            v[g] = Bytes{};
+          else
+            v[g] = flipped<kElement>(load_first(from, bytes), flips & first_bytes_mask(bytes));
         }
         interleave<kGroup>(v);
         if constexpr (kGroup >= 4 && kPerVector == kPanel) {
@@ -44,7 +48,9 @@ struct WeightPacker {
         for (int g = 0; g < kGroup; ++g) {
           const int column = first + g * kPerVector / kGroup;
           if (Edge && column / kPanel * kPanel >= columns) break;
-          store(target + column / kPanel * job.panel_stride + k / kGroup * kGroupBytes + column % kPanel * kGroup * kElement, v[g]);
+          store(target + column / kPanel * job.panel_stride + k / kGroup * kGroupBytes +
+                    column % kPanel * kGroup * kElement,
+                v[g]);
         }
       }
     }

@@ -22,9 +22,11 @@ inline bool quantize(const QuantizeJob& shared) {
     for (int i = 0; i < 4; ++i) {
       if (i * kLanes >= count) break;
       const Index first = at + i * kLanes, left = count - i * kLanes;
-      const auto x = Floats(left >= kLanes ? load(job.x + first * 4) : load_first(job.x + first * 4, left * 4));
+      const auto x = Floats(left >= kLanes ? load(job.x + first * 4)
+                                           : load_first(job.x + first * 4, left * 4));
       largest = at_least(largest, Ints(x) & kMagnitudeBits);
-      v[i] = round_to_int(x / load_strip<Floats>(job.scale, first), load_strip<Ints>(job.zero_point, first) + lift);
+      v[i] = round_to_int(x / load_strip<Floats>(job.scale, first),
+                          load_strip<Ints>(job.zero_point, first) + lift);
     }
     const Bytes q = gather_dealt<4>(at_least(at_most(to_bytes<true>(v), high), low) ^ flips);
     store_vectors<1>(job.out + at, &q, count);
@@ -71,8 +73,11 @@ inline void choose_scales(Index rows, RowScales scales) {
     const Ints finite = at_least(above, below) < kInfinityBits;
     const Floats range = Floats(above) + Floats(below);
     // Halving is exact, and keeps the widest ranges from overflowing.
-    Floats scale = Ints(range) < kInfinityBits ? range / 255.0F : (Floats(above) * 0.5F + Floats(below) * 0.5F) / 127.5F;
-    scale = (finite & (Ints(range) != 0)) != 0 ? at_least(scale, splat<Floats>(0x1p-126F)) : splat<Floats>(1.0F);
+    Floats scale = Ints(range) < kInfinityBits
+                       ? range / 255.0F
+                       : (Floats(above) * 0.5F + Floats(below) * 0.5F) / 127.5F;
+    scale = (finite & (Ints(range) != 0)) != 0 ? at_least(scale, splat<Floats>(0x1p-126F))
+                                               : splat<Floats>(1.0F);
     store(scales.zero_point + row, round_to_int(Floats(below & finite) / scale, Ints{}));
     store(scales.reciprocal + row, 1.0F / scale);
     store(scales.scale + row, finite != 0 ? scale : splat<Floats>(__builtin_nanf("")));
@@ -93,11 +98,14 @@ void quantize_rows_to(RowTable table, Index rows, RowScales scales, Byte* out, I
     const auto reciprocal = splat<Floats>(scales.reciprocal[row]);
     const auto zero_point = splat<Ints>(scales.zero_point[row] - (Unsigned ? 0 : 128));
     // A finite row stays within a few hundred, so its rounding needs no guard.
-    const auto rounded = [&](Floats values) { return Ints(values * reciprocal + 0x1.8p23F) - (Ints(splat<Floats>(0x1.8p23F)) - zero_point); };
+    const auto rounded = [&](Floats values) {
+      return Ints(values * reciprocal + 0x1.8p23F) - (Ints(splat<Floats>(0x1.8p23F)) - zero_point);
+    };
     const auto step = [&](Index at, int vectors) __attribute__((always_inline)) {
       Ints v[4];
       FASTGEMM_UNROLL
-      for (int i = 0; i < 4; ++i) v[i] = i < vectors ? rounded(load<Floats>(x + (at + i * kLanes) * 4)) : v[i % 2 % vectors];
+      for (int i = 0; i < 4; ++i)
+        v[i] = i < vectors ? rounded(load<Floats>(x + (at + i * kLanes) * 4)) : v[i % 2 % vectors];
       store(out + at, gather_dealt<4>(Bytes(to_bytes<Unsigned>(v))));
     };
     for (Index at = 0; at < last; at += kVectorBytes) step(at, 4);
@@ -105,8 +113,10 @@ void quantize_rows_to(RowTable table, Index rows, RowScales scales, Byte* out, I
   }
 }
 
-inline void quantize_rows(RowTable table, Index rows, RowScales scales, bool to_unsigned, Byte* out, Index stride) {
-  (to_unsigned ? quantize_rows_to<true> : quantize_rows_to<false>)(table, rows, scales, out, stride);
+inline void quantize_rows(RowTable table, Index rows, RowScales scales, bool to_unsigned, Byte* out,
+                          Index stride) {
+  (to_unsigned ? quantize_rows_to<true> : quantize_rows_to<false>)(table, rows, scales, out,
+                                                                   stride);
 }
 
 }  // namespace

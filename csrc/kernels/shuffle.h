@@ -44,7 +44,8 @@ FASTGEMM_INLINE Vector fold_bundle(const Vector (&v)[kRowBundle], Combine combin
 
 // Folds v[i] into the 32-bit target[i].
 template <class Vector, class Combine>
-FASTGEMM_INLINE void fold_bundle_into(void* target, const Vector (&v)[kRowBundle], Combine combine) {
+FASTGEMM_INLINE void fold_bundle_into(void* target, const Vector (&v)[kRowBundle],
+                                      Combine combine) {
   const auto before = Vector(load_blocks(static_cast<Byte*>(target), 0));
   const Vector after = combine(before, fold_bundle(v, combine));
   __builtin_memcpy(target, &after, kBlockBytes);
@@ -60,11 +61,13 @@ void transpose_units(const Byte* source, Index stride, Index rows, Index bytes, 
   constexpr int kSide = kBlockBytes / Unit;
   constexpr Index kRows = kVectorBytes / Unit;
   const auto flips = splat<Bytes>(flip);
-  const auto transposed = [&](const Byte* corner, Index step, Bytes* v) __attribute__((always_inline)) {
-    FASTGEMM_UNROLL
-    for (int i = 0; i < kSide; ++i) v[i] = load_blocks(corner + i * step, kSide * step) ^ flips;
-    zip_all<Unit, kSide>(v);
-  };
+  const auto transposed = [&](const Byte* corner, Index step, Bytes* v)
+                              __attribute__((always_inline)) {
+                                FASTGEMM_UNROLL
+                                for (int i = 0; i < kSide; ++i)
+                                  v[i] = load_blocks(corner + i * step, kSide * step) ^ flips;
+                                zip_all<Unit, kSide>(v);
+                              };
   for (Index row = 0; row < rows; row += kRows) {
     const Index height = at_most(rows - row, kRows);
     const Byte* strip = source + row * stride;
@@ -85,7 +88,8 @@ void transpose_units(const Byte* source, Index stride, Index rows, Index bytes, 
         __builtin_memcpy(edge[i], &piece, kBlockBytes);
       }
       transposed(reinterpret_cast<Byte*>(edge), kBlockBytes, v);
-      for (Index i = 0; i * Unit < width; ++i, to += target_stride) store_first(to, v[i], height * Unit);
+      for (Index i = 0; i * Unit < width; ++i, to += target_stride)
+        store_first(to, v[i], height * Unit);
     }
   }
 }

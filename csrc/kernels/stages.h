@@ -78,7 +78,8 @@ struct DoubleRounding {
     fraction = (splat<Ints>(1) << right) - 1;
   }
   Ints operator()(Ints x, float /*row_scale*/) const {
-    const Ints high = rounded_high_product(ShiftLeft ? shift_left_saturating(x, left) : x, multiplier);
+    const Ints high =
+        rounded_high_product(ShiftLeft ? shift_left_saturating(x, left) : x, multiplier);
     // A true comparison is -1. Negative ties stay on the floor, which is away from zero.
     return (high >> right) - ((high & fraction) + (high >> 31) > (fraction >> 1));
   }
@@ -90,16 +91,22 @@ FASTGEMM_INLINE void store_vectors(Byte* out, const Vector* v, Index bytes) {
   FASTGEMM_UNROLL
   for (int i = 0; i < V - 1; ++i) store(out + i * kVectorBytes, v[i]);
   const Index rest = bytes - (V - 1) * kVectorBytes;
-  if (rest == kVectorBytes) store(out + (V - 1) * kVectorBytes, v[V - 1]);
-  else store_first(out + (V - 1) * kVectorBytes, Bytes(v[V - 1]), rest);
+  if (rest == kVectorBytes)
+    store(out + (V - 1) * kVectorBytes, v[V - 1]);
+  else
+    store_first(out + (V - 1) * kVectorBytes, Bytes(v[V - 1]), rest);
 }
 
 // Saturates four vectors to one of bytes, still dealt, adding a zero point if asked to.
 template <bool Unsigned, bool Add = false>
 FASTGEMM_INLINE auto to_bytes(const Ints (&v)[4], Shorts zero_point = Shorts{}) {
-  const auto half = [&](int i) { return Add ? add_without_wrapping(narrow(v[i], v[i + 1]), zero_point) : narrow(v[i], v[i + 1]); };
-  if constexpr (Unsigned) return narrow_unsigned(half(0), half(2));
-  else return narrow_signed(half(0), half(2));
+  const auto half = [&](int i) {
+    return Add ? add_without_wrapping(narrow(v[i], v[i + 1]), zero_point) : narrow(v[i], v[i + 1]);
+  };
+  if constexpr (Unsigned)
+    return narrow_unsigned(half(0), half(2));
+  else
+    return narrow_signed(half(0), half(2));
 }
 
 template <class T, bool Clamp, bool AddZeroPoint>
@@ -108,10 +115,13 @@ struct ByteWriter {
   static constexpr int kBytes = 1;
 
   template <int V>
-  static FASTGEMM_INLINE void write(const StageJob& job, Byte* out, const Ints (&v)[4], Index count) {
-    auto x = to_bytes<T(-1) == 255, AddZeroPoint>(v, splat<Shorts>(static_cast<std::int16_t>(job.zero_point)));
+  static FASTGEMM_INLINE void write(const StageJob& job, Byte* out, const Ints (&v)[4],
+                                    Index count) {
+    auto x = to_bytes<T(-1) == 255, AddZeroPoint>(
+        v, splat<Shorts>(static_cast<std::int16_t>(job.zero_point)));
     using Vector = decltype(x);
-    if constexpr (Clamp) x = at_least(at_most(x, splat<Vector>(T(job.high))), splat<Vector>(T(job.low)));
+    if constexpr (Clamp)
+      x = at_least(at_most(x, splat<Vector>(T(job.high))), splat<Vector>(T(job.low)));
     const Bytes ordered = gather_dealt<4>(Bytes(x));
     store_vectors<1>(out, &ordered, count);
   }
@@ -123,7 +133,8 @@ struct ShortWriter {
   static constexpr int kBytes = 2;
 
   template <int V>
-  static FASTGEMM_INLINE void write(const StageJob& job, Byte* out, const Ints (&v)[4], Index count) {
+  static FASTGEMM_INLINE void write(const StageJob& job, Byte* out, const Ints (&v)[4],
+                                    Index count) {
     const int zero_point = AddZeroPoint ? job.zero_point : 0;
     const auto low = splat<Ints>(job.low - zero_point), high = splat<Ints>(job.high - zero_point);
     const auto shifted = [&](int i) { return at_least(at_most(v[i], high), low) + zero_point; };
@@ -154,7 +165,8 @@ struct WordWriter {
 };
 
 template <class Writer, int V, class Step>
-FASTGEMM_INLINE void finish_row(const StageJob& job, const Step* steps, const Ints* sums, Index row, Byte* out, Index count) {
+FASTGEMM_INLINE void finish_row(const StageJob& job, const Step* steps, const Ints* sums, Index row,
+                                Byte* out, Index count) {
   const float row_scale = job.row_scale.data[row * job.row_scale.step];
   typename Writer::Value v[4];
   FASTGEMM_UNROLL
@@ -166,9 +178,11 @@ FASTGEMM_INLINE void finish_row(const StageJob& job, const Step* steps, const In
 
 // All rows of `count` columns, which fill V vectors. Parameters repeat every wrap + 1 columns.
 template <class Step, class Writer, int V>
-FASTGEMM_INLINE void run_stage_columns(const StageJob& job, Index column, Index count, Index wrap = -1) {
+FASTGEMM_INLINE void run_stage_columns(const StageJob& job, Index column, Index count,
+                                       Index wrap = -1) {
   if constexpr (V > 1) {
-    if (count <= (V - 1) * kLanes) return run_stage_columns<Step, Writer, V - 1>(job, column, count);
+    if (count <= (V - 1) * kLanes)
+      return run_stage_columns<Step, Writer, V - 1>(job, column, count);
   }
   Step steps[V];
   FASTGEMM_UNROLL
@@ -201,14 +215,17 @@ void run_stage(const StageJob& shared) {
     if (job.rows == 0) return;
   }
   Index column = 0;
-  for (; column + kColumns <= job.columns; column += kColumns) run_stage_columns<Step, Writer, 4>(job, column, kColumns);
+  for (; column + kColumns <= job.columns; column += kColumns)
+    run_stage_columns<Step, Writer, 4>(job, column, kColumns);
   if (column < job.columns) run_stage_columns<Step, Writer, 4>(job, column, job.columns - column);
 }
 
 template <class Step, bool Clamp>
 Stage integer_stage(Type result) {
-  if (result == Type::kUint8) return run_stage<Step, ByteWriter<std::uint8_t, Clamp, !Step::kAddsZeroPoint>>;
-  if (result == Type::kInt8) return run_stage<Step, ByteWriter<std::int8_t, Clamp, !Step::kAddsZeroPoint>>;
+  if (result == Type::kUint8)
+    return run_stage<Step, ByteWriter<std::uint8_t, Clamp, !Step::kAddsZeroPoint>>;
+  if (result == Type::kInt8)
+    return run_stage<Step, ByteWriter<std::int8_t, Clamp, !Step::kAddsZeroPoint>>;
   return run_stage<Step, ShortWriter<!Step::kAddsZeroPoint>>;
 }
 
@@ -216,24 +233,29 @@ Stage integer_stage(Type result) {
 template <template <bool> class Step>
 Stage integer_stage(Type result, bool rare_step, bool clamp) {
   if (rare_step) return integer_stage<Step<true>, true>(result);
-  return clamp ? integer_stage<Step<false>, true>(result) : integer_stage<Step<false>, false>(result);
+  return clamp ? integer_stage<Step<false>, true>(result)
+               : integer_stage<Step<false>, false>(result);
 }
 
 template <class Step, class Vector>
 Stage word_stage(bool clamp) {
-  return clamp ? run_stage<Step, WordWriter<Vector, true>> : run_stage<Step, WordWriter<Vector, false>>;
+  return clamp ? run_stage<Step, WordWriter<Vector, true>>
+               : run_stage<Step, WordWriter<Vector, false>>;
 }
 
 inline Stage choose_stage(Scaling scaling, Type result, StageNeeds needs) {
   if (result == Type::kInt64 || result == Type::kFloat64) return nullptr;
   switch (scaling) {
-    case Scaling::kSingle: return integer_stage<SingleRounding>(result, needs.shift_left, needs.clamp);
-    case Scaling::kDouble: return integer_stage<DoubleRounding>(result, needs.shift_left, needs.clamp);
+    case Scaling::kSingle:
+      return integer_stage<SingleRounding>(result, needs.shift_left, needs.clamp);
+    case Scaling::kDouble:
+      return integer_stage<DoubleRounding>(result, needs.shift_left, needs.clamp);
     case Scaling::kFloat: return integer_stage<FloatRounding>(result, needs.offset, needs.clamp);
     case Scaling::kDequantize: return word_stage<Dequantize, Floats>(needs.clamp);
     case Scaling::kNone: break;
   }
-  return result == Type::kInt32 ? word_stage<Unscaled<Ints>, Ints>(needs.clamp) : word_stage<Unscaled<Floats>, Floats>(needs.clamp);
+  return result == Type::kInt32 ? word_stage<Unscaled<Ints>, Ints>(needs.clamp)
+                                : word_stage<Unscaled<Floats>, Floats>(needs.clamp);
 }
 
 }  // namespace

@@ -16,7 +16,9 @@ struct Sweeper {
   // A patch is as wide as four vectors of sums.
   static constexpr int kWidth = 4 * kLanes * kElement, kAcross = kWidth / kVectorBytes;
   static constexpr int kPerGroup = kGroup * kAcross;
-  static constexpr int kGroups = Few == 0 ? kRegisters / 2 / kPerGroup : (kElement == 4 ? 8 : (Few == 1 && kVectorBytes == 64 ? 2 : kRegisters / 8));
+  static constexpr int kGroups =
+      Few == 0 ? kRegisters / 2 / kPerGroup
+               : (kElement == 4 ? 8 : (kVectorBytes == 64 ? (Few == 1 ? 1 : 2) : kRegisters / 8));
   static constexpr int kRows = kGroups * kGroup;
   static constexpr Index kStripBytes = kVectorBytes == 64 ? 32 << 10 : 16 << 10;
 
@@ -24,23 +26,46 @@ struct Sweeper {
   struct Rows {
     const Byte* first;
     Index stride;
-    const Byte* listed[Listed ? kRows : 1];
+    const Byte* listed[Listed ? 2 * kRows : 1];
 
-    FASTGEMM_INLINE const Byte* operator[](int row) const { return Listed ? listed[row] : first + row * stride; }
+    FASTGEMM_INLINE const Byte* operator[](int row) const {
+      return Listed ? listed[row] : first + row * stride;
+    }
   };
+
+  // Measured on x86 alone. Many rows make the strips too narrow for the hardware's prefetcher.
+  static FASTGEMM_INLINE void prefetch(const Rows& b, Index column) {
+    if (kVectorBytes == 16 || (Few != 0 && (kElement == 4 || kVectorBytes < 64))) return;
+    // Rows a multiple of 1024 apart share a few sets of L1, and would push each other out.
+    const bool crowded = Few == 0 && b.stride % 1024 == 0;
+    const auto each_line = [&](auto fetch) __attribute__((always_inline)) {
+      FASTGEMM_UNROLL
+      for (int i = 0; i < kRows * ((kWidth + 63) / 64); ++i)
+        fetch(i % kRows, column + i / kRows * 64);
+    };
+    if (Few == 2)
+      each_line([&](int row, Index at) { __builtin_prefetch(b[row] + at + 256); });
+    else if (crowded)
+      each_line([&](int row, Index at) {
+        __builtin_prefetch(b[row + at_least(2 * kRows, 8)] + at, 0, 2);
+      });
+    else
+      each_line([&](int row, Index at) { __builtin_prefetch(b[row + at_least(kRows, 4)] + at); });
+  }
 
   // An Edge has only `rows` rows of `bytes` bytes.
   template <bool Edge>
-  static FASTGEMM_INLINE void load_group(Bytes* v, const Rows& b, int group, Index column, Index rows, Index bytes) {
+  static FASTGEMM_INLINE void load_group(Bytes* v, const Rows& b, int group, Index column,
+                                         Index rows, Index bytes) {
     FASTGEMM_UNROLL
     for (int i = 0; i < kPerGroup; ++i) {
       const int row = group * kGroup + i / kAcross, at = i % kAcross * kVectorBytes;
       const Byte* from = b[row] + column + at;
-      // Many rows make the strips too narrow for the hardware's prefetcher.
-      if (kVectorBytes > 16 && Few == 0 && at % 64 == 0) __builtin_prefetch(from + at_least(2 * kRows, 8) * b.stride, 0, 2);
-      if (kVectorBytes == 64 && Few == 1 && kElement == 1) __builtin_prefetch(from + 256);
-      if (!Edge) v[i] = load(from);
-      else v[i] = row < rows && at < bytes ? load_first(from, at_most<Index>(bytes - at, kVectorBytes)) : Bytes{};
+      if (!Edge)
+        v[i] = load(from);
+      else
+        v[i] = row < rows && at < bytes ? load_first(from, at_most<Index>(bytes - at, kVectorBytes))
+                                        : Bytes{};
       if constexpr (Flip) v[i] ^= 0x80;
     }
     if constexpr (kGroup > 1) zip_all<1, kGroup>(v);
@@ -54,12 +79,15 @@ struct Sweeper {
   template <int Lane = 0>
   static FASTGEMM_INLINE void add_lanes(Sum* sums, Bytes few, const Bytes (*v)[kPerGroup]) {
     FASTGEMM_UNROLL
-    for (int i = 0; i < 4; ++i) sums[i] = Dot::template add_lane<Lane, Unsigned>(sums[i], few, v[Lane][i]);
+    for (int i = 0; i < 4; ++i)
+      sums[i] = Dot::template add_lane<Lane, Unsigned>(sums[i], few, v[Lane][i]);
     if constexpr (Lane + 1 < kGroups) add_lanes<Lane + 1>(sums, few, v);
   }
 
   template <bool Edge>
-  static FASTGEMM_INLINE void add_patch(const FewVectors& few, const Bytes* repeated, const Rows& b, Index column, Index rows, Index bytes, Sum* work) {
+  static FASTGEMM_INLINE void add_patch(const FewVectors& few, const Bytes* repeated, const Rows& b,
+                                        Index column, Index rows, Index bytes, Sum* work) {
+    prefetch(b, column);
     if constexpr (Few != 0) {
       Sum sums[4 * Few];
       FASTGEMM_UNROLL
@@ -84,7 +112,8 @@ struct Sweeper {
           add_lanes(sums, load(row), v);
         } else {
           FASTGEMM_UNROLL
-          for (int g = 0; g < kGroups; ++g) add_group(sums, repeat_group<Dot>(row + g * kGroup * kElement), v[g]);
+          for (int g = 0; g < kGroups; ++g)
+            add_group(sums, repeat_group<Dot>(row + g * kGroup * kElement), v[g]);
         }
         store_each<4>(work, sums);
       }
@@ -92,7 +121,8 @@ struct Sweeper {
   }
 
   // Bytes `begin` to `end` of every row, of which the first `head` make a patch of their own.
-  static FASTGEMM_INLINE void run_strip(const SweepJob& job, Index begin, Index head, Index end, Sum* strip) {
+  static FASTGEMM_INLINE void run_strip(const SweepJob& job, Index begin, Index head, Index end,
+                                        Sum* strip) {
     const Index step = 4 * (Few != 0 ? Few : job.few.count);
     const Index patches = (head != 0 ? 1 : 0) + (end - begin - head + kWidth - 1) / kWidth;
     for (Index i = 0; i < patches * step; ++i) strip[i] = Sum{};
@@ -100,14 +130,18 @@ struct Sweeper {
       const FewVectors few{job.few.data + k * kElement, job.few.stride, job.few.count};
       Bytes repeated[Few * kGroups + 1];
       FASTGEMM_UNROLL
-      for (int i = 0; i < Few * kGroups; ++i) repeated[i] = repeat_group<Dot>(few.data + i / kGroups * few.stride + i % kGroups * kGroup * kElement);
+      for (int i = 0; i < Few * kGroups; ++i)
+        repeated[i] = repeat_group<Dot>(few.data + i / kGroups * few.stride +
+                                        i % kGroups * kGroup * kElement);
       Rows b{job.b + k * job.b_stride, job.b_stride, {}};
       FASTGEMM_UNROLL
-      for (int row = 0; row < (Listed ? kRows : 0); ++row) b.listed[row] = job.b + job.row_offsets[k + row];
+      for (int row = 0; row < (Listed ? 2 * kRows : 0); ++row)
+        b.listed[row] = job.b + job.row_offsets[k + row];
       Sum* work = strip;
       for (Index at = begin; at < end;) {
         if (at >= begin + head && k + kRows <= job.depth) {
-          for (; at + kWidth <= end; at += kWidth, work += step) add_patch<false>(few, repeated, b, at, 0, 0, work);
+          for (Index left = (end - at) / kWidth; left != 0; --left, at += kWidth, work += step)
+            add_patch<false>(few, repeated, b, at, 0, 0, work);
           if (at == end) break;
         }
         const Index bytes = at < begin + head ? head : at_most<Index>(end - at, kWidth);
@@ -117,12 +151,15 @@ struct Sweeper {
       }
     }
     for (Index at = begin; at < end; at += at < begin + head ? head : kWidth) {
-      for (Index f = 0; f < job.few.count; ++f, strip += 4) store_in_order(job.sums + f * job.sums_stride + at * (4 / kElement), strip, job.accumulate, head != 0 && at == begin ? head : kWidth);
+      for (Index f = 0; f < job.few.count; ++f, strip += 4)
+        store_in_order(job.sums + f * job.sums_stride + at * (4 / kElement), strip, job.accumulate,
+                       head != 0 && at == begin ? head : kWidth);
     }
   }
 
   // Zips work within blocks, so block b of sums[g] holds the columns that belong in place 4b + g.
-  static FASTGEMM_INLINE void store_in_order(Byte* target, const Sum* sums, bool accumulate, Index bytes) {
+  static FASTGEMM_INLINE void store_in_order(Byte* target, const Sum* sums, bool accumulate,
+                                             Index bytes) {
     FASTGEMM_UNROLL
     for (int i = 0; i < 4; ++i) {
       const int place = i * kVectorBytes / kBlockBytes;
@@ -132,8 +169,10 @@ struct Sweeper {
       if (accumulate) ordered += load<Sum>(to);
       // A short patch must leave the next one's sums alone.
       const Index left = bytes * (4 / kElement) - i * kVectorBytes;
-      if (kVectorBytes == 16 || left >= kVectorBytes) store(to, ordered);
-      else if (left > 0) store_first(to, Bytes(ordered), left);
+      if (kVectorBytes == 16 || left >= kVectorBytes)
+        store(to, ordered);
+      else if (left > 0)
+        store_first(to, Bytes(ordered), left);
     }
   }
 
@@ -141,10 +180,17 @@ struct Sweeper {
     const SweepJob job = shared;  // a local that the stores cannot alias
     Sum strip[kStripBytes / kVectorBytes + 4 * kMaxSweepVectors];
     const Index width = job.columns * kElement;
-    const Index strip_width = kStripBytes / (4 * kVectorBytes * job.few.count) * kWidth;
-    // A short first patch aligns the loads of all the others.
-    const bool aligns = kVectorBytes > 16 && job.b_stride % kVectorBytes == 0 && width >= 4 * kVectorBytes;
-    Index head = aligns ? (-reinterpret_cast<Index>(job.b) & (kVectorBytes - 1)) / kElement * kElement : 0;
+    const Index patches = (width + kWidth - 1) / kWidth;
+    // With few rows, L1 must also hold the long pieces of b that are on their way.
+    const Index room = job.few.count <= 16 && kElement == 1 ? 16 << 10 : kStripBytes;
+    const Index most = at_least<Index>(room / (4 * kVectorBytes * job.few.count), 1);
+    const Index strips = (patches + most - 1) / most,
+                strip_width = (patches + strips - 1) / strips * kWidth;
+    // A short first patch aligns the loads of all the others, for the price of a whole one.
+    const bool aligns =
+        kVectorBytes > 16 && job.b_stride % kVectorBytes == 0 && patches >= 4 * job.few.count;
+    Index head =
+        aligns ? (-reinterpret_cast<Index>(job.b) & (kVectorBytes - 1)) / kElement * kElement : 0;
     for (Index begin = 0; begin < width; head = 0) {
       const Index end = at_most(begin + head + strip_width, width);
       run_strip(job, begin, head, end, strip);
@@ -156,8 +202,8 @@ struct Sweeper {
 struct Sweep {
   template <class Dot, bool Unsigned, bool Flip>
   static void run(const SweepJob& job) {
-    if constexpr (Unsigned && !Flip && !Dot::kUnsignedRows) {
-      if (job.row_offsets != nullptr) return Sweeper<Dot, true, false, 1, true>::run(job);
+    if constexpr (Dot::kElement == 1 && Unsigned != Dot::kUnsignedRows) {
+      if (job.row_offsets != nullptr) return Sweeper<Dot, Unsigned, Flip, 1, true>::run(job);
     }
     if (job.few.count == 1) return Sweeper<Dot, Unsigned, Flip, 1>::run(job);
     if constexpr (!Flip) {

@@ -17,16 +17,22 @@
 namespace fastgemm {
 namespace {
 
-#define FASTGEMM_EACH_SUM(r, v) \
-  FASTGEMM_UNROLL for (int r = 0; r < R; ++r) FASTGEMM_UNROLL for (int v = 0; v < V; ++v)
+#define FASTGEMM_EACH_SUM(r, v)               \
+  FASTGEMM_UNROLL                             \
+  for (int r = 0; r < R; ++r) FASTGEMM_UNROLL \
+  for (int v = 0; v < V; ++v)
 
 // Where a tile's sums lie in its registers: here sums[r][v] is vector v of row r.
 struct PlainOrder {
   static constexpr int rows_held(int rows) { return rows; }
 
   // Per-column and per-row values, as they line up with sums[r][v].
-  static FASTGEMM_INLINE Ints columns(const std::int32_t* values, int /*r*/, int v) { return load<Ints>(values + v * kLanes); }
-  static FASTGEMM_INLINE Ints rows(const std::int32_t* values, int r) { return splat<Ints>(values[r]); }
+  static FASTGEMM_INLINE Ints columns(const std::int32_t* values, int /*r*/, int v) {
+    return load<Ints>(values + v * kLanes);
+  }
+  static FASTGEMM_INLINE Ints rows(const std::int32_t* values, int r) {
+    return splat<Ints>(values[r]);
+  }
 
   template <class Sums>
   static FASTGEMM_INLINE void make_plain(Sums& /*sums*/) {}
@@ -60,44 +66,50 @@ struct BroadcastLoop {
       Bytes columns[V];
       FASTGEMM_UNROLL
       for (int v = 0; v < V; ++v) columns[v] = load(b + v * kVectorBytes);
-      FASTGEMM_EACH_SUM(r, v) Dot::add(&sums[r][v], repeat_group<Dot>(rows[r] + at), columns[v]);
+      FASTGEMM_EACH_SUM (r, v) Dot::add(&sums[r][v], repeat_group<Dot>(rows[r] + at), columns[v]);
     }
   }
 };
 
-template <class Loop, int R, int V>
-FASTGEMM_INLINE void start_sums(typename Loop::Sum (&sums)[R][V], const Start& start, Index row, Index column) {
+template <class Loop, bool Fused, int R, int V>
+FASTGEMM_INLINE void start_sums(typename Loop::Sum (&sums)[R][V], const Start& start, Index row,
+                                Index column) {
   using Sum = typename Loop::Sum;
   using Order = typename Loop::Order;
-  if (start.columns == nullptr) {
-    FASTGEMM_EACH_SUM(r, v) sums[r][v] = Sum{};
+  if (!Fused && start.columns == nullptr) {
+    FASTGEMM_EACH_SUM (r, v) sums[r][v] = Sum{};
     return;
   }
   const auto* columns = static_cast<const std::int32_t*>(start.columns) + column;
-  FASTGEMM_EACH_SUM(r, v) sums[r][v] = Sum(Order::columns(columns, r, v));
+  FASTGEMM_EACH_SUM (r, v) sums[r][v] = Sum(Order::columns(columns, r, v));
   if constexpr (Loop::kElement == 1) {
     if (start.rows != nullptr) {
-      FASTGEMM_EACH_SUM(r, v) sums[r][v] += Order::rows(start.rows + row, r);
+      FASTGEMM_EACH_SUM (r, v) sums[r][v] += Order::rows(start.rows + row, r);
     }
+    if (__builtin_expect(start.products == 0, 1)) return;
     FASTGEMM_UNROLL
     for (int p = 0; p < 2; ++p) {
       if (p == start.products) break;
-      FASTGEMM_EACH_SUM(r, v) {
-        sums[r][v] += Order::rows(start.row_factors[p] + row, r) * Order::columns(start.column_factors[p] + column, r, v);
+      FASTGEMM_EACH_SUM (r, v) {
+        sums[r][v] += Order::rows(start.row_factors[p] + row, r) *
+                      Order::columns(start.column_factors[p] + column, r, v);
       }
     }
   }
 }
 
 // Computes the tile of Height rows at (row, column), and hands its sums to finish().
-template <class Loop, int Height, int V, class Finish>
-FASTGEMM_INLINE void run_tile(const MultiplyJob& job, const Byte* panel, Index row, Index column, Index ahead, Finish finish) {
+template <class Loop, int Height, int V, bool Fused, class Finish>
+FASTGEMM_INLINE void run_tile(const MultiplyJob& job, const Byte* panel, Index row, Index column,
+                              Index ahead, Finish finish) {
   constexpr int R = Loop::Order::rows_held(Height);
   // Only float32 is ever read unpacked.
-  const Index b_stride = Loop::kElement == 1 ? Loop::kVectors * kLanes * Loop::kGroup : job.b.group_stride;
+  const Index b_stride =
+      Loop::kElement == 1 ? Loop::kVectors * kLanes * Loop::kGroup : job.b.group_stride;
   typename Loop::Sum sums[R][V];
-  start_sums<Loop>(sums, job.start, row, column);
+  start_sums<Loop, Fused>(sums, job.start, row, column);
   const Byte* const* pointers = job.a.pointers + row;
+  if (Fused && (job.a.segments <= 0 || job.a.length <= 0)) __builtin_unreachable();
   for (Index left = job.a.segments; left != 0; --left, pointers += job.a.pitch) {
     const Byte* rows[R];
     FASTGEMM_UNROLL
@@ -110,21 +122,25 @@ FASTGEMM_INLINE void run_tile(const MultiplyJob& job, const Byte* panel, Index r
 
 // The last vector of each row holds `last_bytes` bytes of sums.
 template <int R, int V, class Sum>
-FASTGEMM_INLINE void store_sums(Sum (*sums)[V], Byte* target, Index stride, Index last_bytes, bool accumulate) {
+FASTGEMM_INLINE void store_sums(Sum (*sums)[V], Byte* target, Index stride, Index last_bytes,
+                                bool accumulate) {
   const auto at = [&](int r, int v) { return target + r * stride + v * kVectorBytes; };
   if (last_bytes == kVectorBytes) {
     if (accumulate) {
-      FASTGEMM_EACH_SUM(r, v) sums[r][v] += load<Sum>(at(r, v));
+      FASTGEMM_EACH_SUM (r, v) sums[r][v] += load<Sum>(at(r, v));
     }
-    FASTGEMM_EACH_SUM(r, v) store(at(r, v), sums[r][v]);
+    FASTGEMM_EACH_SUM (r, v) store(at(r, v), sums[r][v]);
     return;
   }
-  FASTGEMM_EACH_SUM(r, v) {
-    if (accumulate) sums[r][v] += Sum(v < V - 1 ? load(at(r, v)) : load_first(at(r, v), last_bytes & ~3));
+  FASTGEMM_EACH_SUM (r, v) {
+    if (accumulate)
+      sums[r][v] += Sum(v < V - 1 ? load(at(r, v)) : load_first(at(r, v), last_bytes & ~3));
   }
-  FASTGEMM_EACH_SUM(r, v) {
-    if (v < V - 1) store(at(r, v), sums[r][v]);
-    else store_first(at(r, v), Bytes(sums[r][v]), last_bytes & ~3);
+  FASTGEMM_EACH_SUM (r, v) {
+    if (v < V - 1)
+      store(at(r, v), sums[r][v]);
+    else
+      store_first(at(r, v), Bytes(sums[r][v]), last_bytes & ~3);
   }
 }
 
@@ -135,15 +151,20 @@ struct PanelRun {
 
 // Rows `begin` to `end`, in tiles of R rows by V vectors.
 template <class Loop, int R, int V>
-__attribute__((noinline)) void run_tiles(const MultiplyJob& shared, PanelRun panels, Index begin, Index end) {
+__attribute__((noinline)) void run_tiles(const MultiplyJob& shared, PanelRun panels, Index begin,
+                                         Index end) {
   const MultiplyJob job = shared;  // a local that the stores cannot alias
   constexpr Index kColumns = Loop::kVectors * kLanes;
-  const Index last_bytes = at_most<Index>((job.columns - panels.first * kColumns) * 4 - (V - 1) * kVectorBytes, kVectorBytes);
+  const Index last_bytes = at_most<Index>(
+      (job.columns - panels.first * kColumns) * 4 - (V - 1) * kVectorBytes, kVectorBytes);
   for (Index p = panels.first; p <= panels.last; ++p) {
     for (Index row = begin, ahead = job.b.panel_stride; row < end; row += R, ahead ^= 128) {
-      run_tile<Loop, R, V>(job, job.b.data + p * job.b.panel_stride, row, p * kColumns, ahead, [&](auto& sums) __attribute__((always_inline)) {
-        store_sums<R, V>(sums, job.sums + row * job.sums_stride + p * kColumns * 4, job.sums_stride, last_bytes, job.accumulate);
-      });
+      run_tile<Loop, R, V, false>(job, job.b.data + p * job.b.panel_stride, row, p * kColumns,
+                                  ahead, [&](auto& sums) __attribute__((always_inline)) {
+                                    store_sums<R, V>(
+                                        sums, job.sums + row * job.sums_stride + p * kColumns * 4,
+                                        job.sums_stride, last_bytes, job.accumulate);
+                                  });
     }
   }
 }
@@ -178,14 +199,19 @@ FASTGEMM_INLINE void multiply_panels(const MultiplyJob& job, PanelRun panels) {
 template <class Loop, class SafeLoop>
 void multiply(const MultiplyJob& job) {
   constexpr int kColumns = Loop::kVectors * kLanes;
-  const auto is_safe = [&](Index p) { return !__is_same(Loop, SafeLoop) && job.b.safe != nullptr && job.b.safe[p]; };
+  const auto is_safe = [&](Index p) {
+    return !__is_same(Loop, SafeLoop) && job.b.safe != nullptr && job.b.safe[p];
+  };
   // With tiles of two heights, each panel must be finished while it is in cache.
-  const Index joinable = job.rows <= Loop::kRows || job.rows % Loop::kRows == 0 ? job.columns / kColumns : 0;
+  const Index joinable =
+      job.rows <= Loop::kRows || job.rows % Loop::kRows == 0 ? job.columns / kColumns : 0;
   for (Index p = 0; p * kColumns < job.columns;) {
     PanelRun panels{p, p};
     while (panels.last + 1 < joinable && is_safe(panels.last + 1) == is_safe(p)) ++panels.last;
-    if (is_safe(p)) multiply_panels<SafeLoop>(job, panels);
-    else multiply_panels<Loop>(job, panels);
+    if (is_safe(p))
+      multiply_panels<SafeLoop>(job, panels);
+    else
+      multiply_panels<Loop>(job, panels);
     p = panels.last + 1;
   }
 }

@@ -12,7 +12,9 @@ namespace fastgemm {
 constexpr Index ceil_div(Index x, Index divisor) { return (x + divisor - 1) / divisor; }
 constexpr Index round_up(Index x, Index step) { return ceil_div(x, step) * step; }
 // Spares a division where the step is a power of two.
-constexpr Index align_up(Index x, Index power_of_two) { return (x + power_of_two - 1) & -power_of_two; }
+constexpr Index align_up(Index x, Index power_of_two) {
+  return (x + power_of_two - 1) & -power_of_two;
+}
 
 struct Free {
   void operator()(Byte* memory) const { std::free(memory); }
@@ -30,7 +32,8 @@ class Scratch {
   // Gives back, when it ends, everything taken during its life.
   class Scope {
    public:
-    explicit Scope(Scratch& scratch) : scratch_(scratch), used_(scratch.used_), extras_(scratch.extras_.size()) {}
+    explicit Scope(Scratch& scratch)
+        : scratch_(scratch), used_(scratch.used_), extras_(scratch.extras_.size()) {}
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
     ~Scope() {
@@ -48,14 +51,16 @@ class Scratch {
   template <class T = Byte>
   T* take(Index count) {
     const Index bytes = align_up(count * Index{sizeof(T)}, kMaxVectorBytes) + kMaxVectorBytes;
-    if (used_ + bytes > kStackBytes) return reinterpret_cast<T*>(extras_.emplace_back(allocate(bytes)).get());
+    if (used_ + bytes > kStackBytes)
+      return reinterpret_cast<T*>(extras_.emplace_back(allocate(bytes)).get());
     used_ += bytes;
     return reinterpret_cast<T*>(stack_.get() + used_ - bytes);
   }
 
   template <class T = Byte>
   T* take_zeros(Index count) {
-    return static_cast<T*>(std::memset(static_cast<void*>(take<T>(count)), 0, align_up(count * Index{sizeof(T)}, kMaxVectorBytes)));
+    return static_cast<T*>(std::memset(static_cast<void*>(take<T>(count)), 0,
+                                       align_up(count * Index{sizeof(T)}, kMaxVectorBytes)));
   }
 
  private:

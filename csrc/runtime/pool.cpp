@@ -65,7 +65,9 @@ class Pool {
   }
 
   void wake(std::condition_variable& event) {
-    { const std::lock_guard lock(mutex_); }
+    {
+      const std::lock_guard lock(mutex_);
+    }
     event.notify_all();
   }
 

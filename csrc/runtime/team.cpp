@@ -26,7 +26,8 @@ class TaskList {
     const Scratch::Scope scope(scratch);
     threads_ = threads;
     shares_ = scratch.take<Share>(threads);
-    for (int i = 0; i < threads; ++i) new (shares_ + i) Share{{count_ * i / threads}, count_ * (i + 1) / threads};
+    for (int i = 0; i < threads; ++i)
+      new (shares_ + i) Share{{count_ * i / threads}, count_ * (i + 1) / threads};
     std::fegetenv(&float_mode_);
     caller_ = std::this_thread::get_id();
     if (team_.openmp != nullptr) {
@@ -86,7 +87,8 @@ class TaskList {
       Worker worker(*this, index);
       for (int i = 0; i < threads_; ++i) {
         Share& share = shares_[(index + i) % threads_];
-        for (Index task = share.next++; task < share.end && !stopped_; task = share.next++) run(task, worker);
+        for (Index task = share.next++; task < share.end && !stopped_; task = share.next++)
+          run(task, worker);
       }
     });
     if (index != 0) std::fesetenv(&own_mode);
@@ -119,8 +121,10 @@ void Worker::check() {
 void run_tasks(const Team& team, Index count, TaskFunction function, const void* context) {
   TaskList tasks(team, count, function, context);
   const auto threads = static_cast<int>(std::min<Index>(team.threads, count));
-  if (threads > 1) tasks.run_together(threads);
-  else tasks.run_alone();
+  if (threads > 1)
+    tasks.run_together(threads);
+  else
+    tasks.run_alone();
 }
 
 }  // namespace fastgemm

@@ -6,7 +6,8 @@
 namespace fastgemm {
 
 // The signature of GOMP_parallel, which every OpenMP runtime on Unix exports.
-using OpenMpParallel = void (*)(void (*work)(void*), void* context, unsigned threads, unsigned flags);
+using OpenMpParallel = void (*)(void (*work)(void*), void* context, unsigned threads,
+                                unsigned flags);
 
 struct Team {
   int threads = 1;
@@ -19,7 +20,8 @@ class TaskList;
 // What a task knows of the thread that runs it.
 class Worker {
  public:
-  Worker(TaskList& tasks, int index) : index(index), scratch(Scratch::of_this_thread()), tasks_(tasks) {}
+  Worker(TaskList& tasks, int index)
+      : index(index), scratch(Scratch::of_this_thread()), tasks_(tasks) {}
 
   // Reports finished work in multiply-adds or bytes. Throws if the call is being stopped.
   void did(Index work) {
@@ -45,7 +47,9 @@ void run_tasks(const Team& team, Index count, TaskFunction function, const void*
 // slower threads have left.
 template <class Task>
 void for_each_task(const Team& team, Index count, const Task& task) {
-  const auto call = [](const void* context, Index i, Worker& worker) { (*static_cast<const Task*>(context))(i, worker); };
+  const auto call = [](const void* context, Index i, Worker& worker) {
+    (*static_cast<const Task*>(context))(i, worker);
+  };
   run_tasks(team, count, call, &task);
 }
 

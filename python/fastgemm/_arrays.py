@@ -70,7 +70,9 @@ def check_pairing(a_name: str, a: DType, b_name: str, b: DType) -> None:
         )
 
 
-def write_into(out: object, shape: tuple[int, ...], dtype: DType, run: Callable[[Array | None], Array | None]) -> Array:
+def write_into(
+    out: object, shape: tuple[int, ...], dtype: DType, run: Callable[[Array | None], Array | None]
+) -> Array:
     """Check `out`, then fill it by `run`, which declines an `out` that it cannot write in place."""
     if out is not None:
         if not isinstance(out, np.ndarray):

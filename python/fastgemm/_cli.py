@@ -28,7 +28,9 @@ def machine_facts() -> dict[str, str]:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="fastgemm", description="Exact, fast matrix products on NumPy arrays.")
+    parser = argparse.ArgumentParser(
+        prog="fastgemm", description="Exact, fast matrix products on NumPy arrays."
+    )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("info", help="describe this machine, for a bug report")

@@ -44,10 +44,21 @@ def _as_padding(padding: Any) -> list[tuple[int, int]]:
 class Conv2d(Stored, kind="Conv2d"):
     """conv2d with its filters packed and its parameters resolved once."""
 
-    def __init__(self, w: ArrayLike, params: GemmParams | None = None, *, stride: Pair = 1, padding: Padding = 0, dilation: Pair = 1, groups: int = 1) -> None:
+    def __init__(
+        self,
+        w: ArrayLike,
+        params: GemmParams | None = None,
+        *,
+        stride: Pair = 1,
+        padding: Padding = 0,
+        dilation: Pair = 1,
+        groups: int = 1,
+    ) -> None:
         filters, self._params = as_operand("w", w), as_params(params)
         if filters.ndim != 4 or 0 in filters.shape[1:3]:
-            raise ValueError(f"w has shape {filters.shape}; pass (outputs, kh, kw, inputs // groups) with kh, kw >= 1")
+            raise ValueError(
+                f"w has shape {filters.shape}; pass (outputs, kh, kw, inputs // groups) with kh, kw >= 1"
+            )
         try:
             self._stride, self._dilation = _as_pair("stride", stride, 1), _as_pair("dilation", dilation, 1)
             self._padding, self._groups = _as_padding(padding), as_int("groups", groups, 1, _LARGEST)
@@ -56,11 +67,19 @@ class Conv2d(Stored, kind="Conv2d"):
         except ValueError as error:
             raise ValueError(f"{error}. w has shape {filters.shape}") from None
         if per_row := self._params._lengths(PER_ROW):
-            raise ValueError(f"{', '.join(per_row)} is per row, which a convolution cannot take; pass one number")
+            raise ValueError(
+                f"{', '.join(per_row)} is per row, which a convolution cannot take; pass one number"
+            )
         plan = _fastgemm.make_plan(resolve_for_weights(self._params, filters.dtype, len(filters)))
-        self._filters, self._kernel, self._plans = np.array(filters, order="C"), _kernels.current_name(), NO_PLANS
+        self._filters, self._kernel, self._plans = (
+            np.array(filters, order="C"),
+            _kernels.current_name(),
+            NO_PLANS,
+        )
         y, x = ((self._stride[i], self._dilation[i], *self._padding[i]) for i in range(2))
-        self._native = _fastgemm.make_convolution(_kernels.current_index(), self._filters, plan, y, x, self._groups)
+        self._native = _fastgemm.make_convolution(
+            _kernels.current_index(), self._filters, plan, y, x, self._groups
+        )
 
     @property
     def kernel(self) -> str:
@@ -77,7 +96,9 @@ class Conv2d(Stored, kind="Conv2d"):
         plans = self._plans = plans_for(self._params, images.dtype, self._filters.dtype)
         dense = np.ascontiguousarray(images)
         dtype = result_dtype(self._params, images.dtype)
-        return write_into(out, shape, dtype, lambda target: _fastgemm.convolve(self._native, dense, plans, target))
+        return write_into(
+            out, shape, dtype, lambda target: _fastgemm.convolve(self._native, dense, plans, target)
+        )
 
     def _result_shape(self, x: tuple[int, ...]) -> tuple[int, ...]:
         w = self._filters.shape
@@ -96,11 +117,18 @@ class Conv2d(Stored, kind="Conv2d"):
             raise mismatch(f"with groups={self._groups}, NHWC x needs {channels} channels, not {x[3]}{hints}")
         size = _fastgemm.output_size(self._native, x[1], x[2])
         if 0 in size:
-            raise mismatch(f"with dilation={self._dilation} the filter is larger than the padded image; add padding")
+            raise mismatch(
+                f"with dilation={self._dilation} the filter is larger than the padded image; add padding"
+            )
         return (x[0], *size, w[0])
 
     def _to_arrays(self) -> dict[str, Any]:
-        geometry = {"stride": self._stride, "dilation": self._dilation, "padding": self._padding, "groups": self._groups}
+        geometry = {
+            "stride": self._stride,
+            "dilation": self._dilation,
+            "padding": self._padding,
+            "groups": self._groups,
+        }
         return {"w": self._filters, **geometry, **self._params._to_arrays()}
 
     @classmethod
@@ -114,7 +142,17 @@ class Conv2d(Stored, kind="Conv2d"):
         return f"Conv2d(shape={self._filters.shape}, dtype={self._filters.dtype}, kernel={self.kernel!r})"
 
 
-def conv2d(x: ArrayLike, w: ArrayLike, params: GemmParams | None = None, *, stride: Pair = 1, padding: Padding = 0, dilation: Pair = 1, groups: int = 1, out: Array | None = None) -> Array:
+def conv2d(
+    x: ArrayLike,
+    w: ArrayLike,
+    params: GemmParams | None = None,
+    *,
+    stride: Pair = 1,
+    padding: Padding = 0,
+    dilation: Pair = 1,
+    groups: int = 1,
+    out: Array | None = None,
+) -> Array:
     """Convolve NHWC images `x` with filters `w` of shape (outputs, kh, kw, inputs // groups).
 
     `padding` is an integer, a pair, ((top, bottom), (left, right)), "valid" or "same". Padded

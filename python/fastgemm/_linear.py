@@ -53,7 +53,9 @@ class Linear(Stored, kind="Linear"):
         """
         quantized, scales, _ = quantize_as("weights", _as_matrix(as_array("weights", weights)), INT8, axis=0)
         if bias is not None and (bias := as_array("bias", bias)).size not in (1, len(quantized)):
-            raise ValueError(f"bias has shape {bias.shape}; pass one value for each of {len(quantized)} outputs")
+            raise ValueError(
+                f"bias has shape {bias.shape}; pass one value for each of {len(quantized)} outputs"
+            )
         return cls._make(quantized, GemmParams(b_scale=scales, real_bias=bias), takes_floats=True)
 
     @classmethod
@@ -105,7 +107,9 @@ class Linear(Stored, kind="Linear"):
     def _check(self, x: ArrayLike) -> Product:
         array = as_operand("x", x)
         if array.shape[-1:] != (self.inputs,):
-            raise ValueError(f"x has shape {array.shape}; its last axis must hold the layer's {self.inputs} inputs")
+            raise ValueError(
+                f"x has shape {array.shape}; its last axis must hold the layer's {self.inputs} inputs"
+            )
         if not self._takes_floats:
             product = check_product(array, self._packed, self._params, ("x", "weights"))
             self._plans = product.plans

@@ -13,21 +13,29 @@ from ._plan import slot
 from ._product import check_product
 
 
-def matmul(a: ArrayLike, b: ArrayLike | PackedWeights, params: GemmParams | None = None, *, out: Array | None = None) -> Array:
+def matmul(
+    a: ArrayLike, b: ArrayLike | PackedWeights, params: GemmParams | None = None, *, out: Array | None = None
+) -> Array:
     """`a @ b`, with the shapes of np.matmul, for 8-bit operands (exactly) or float32 ones."""
     if params is None:
         params = DEFAULT_PARAMS
     if type(params) is GemmParams:
-        result = native_matmul(current_index(), a, b._native if type(b) is PackedWeights else b, params._plans, out)
+        result = native_matmul(
+            current_index(), a, b._native if type(b) is PackedWeights else b, params._plans, out
+        )
         if result is not None:
             return result
     return check_product(a, b, as_params(params)).multiply(out)
 
 
-def matmul_u8(a: ArrayLike, b: ArrayLike | PackedWeights, params: GemmParams, *, out: Array | None = None) -> Array:
+def matmul_u8(
+    a: ArrayLike, b: ArrayLike | PackedWeights, params: GemmParams, *, out: Array | None = None
+) -> Array:
     """matmul for a uint8 `a` and a requantized uint8 result."""
     if type(params) is GemmParams:
-        result = native_matmul(current_index(), a, b._native if type(b) is PackedWeights else b, params._u8_plans, out)
+        result = native_matmul(
+            current_index(), a, b._native if type(b) is PackedWeights else b, params._u8_plans, out
+        )
         if result is not None:
             return result
     product = check_product(a, b, params := as_params(params))
@@ -44,7 +52,9 @@ def matmul_u8(a: ArrayLike, b: ArrayLike | PackedWeights, params: GemmParams, *,
     return product.multiply(out)
 
 
-def topk(a: ArrayLike, b: ArrayLike | PackedWeights, k: int, params: GemmParams | None = None) -> tuple[Array, Array]:
+def topk(
+    a: ArrayLike, b: ArrayLike | PackedWeights, k: int, params: GemmParams | None = None
+) -> tuple[Array, Array]:
     """The k largest values in each row of `matmul(a, b, params)`, and their int64 columns.
 
     Best first, ties to the lower column, NaN last. The whole product is never held in memory.

@@ -91,7 +91,9 @@ class GemmParams(Stored, kind="GemmParams"):
         if self.bias is not None:
             bias = as_numbers("bias", self.bias, "column")
             fields["bias"] = (
-                as_reals("bias", bias, "column") if is_float(bias) else as_integers("bias", bias, "column", *RANGES[INT32])
+                as_reals("bias", bias, "column")
+                if is_float(bias)
+                else as_integers("bias", bias, "column", *RANGES[INT32])
             )
         if self.real_bias is not None:
             fields["real_bias"] = as_reals("real_bias", self.real_bias, "column")
@@ -100,19 +102,29 @@ class GemmParams(Stored, kind="GemmParams"):
 
     def _check_combination(self) -> None:
         if (self.multiplier is None) != (self.shift is None):
-            raise ValueError("multiplier and shift go together; pass both, as quantize_multiplier returns them")
+            raise ValueError(
+                "multiplier and shift go together; pass both, as quantize_multiplier returns them"
+            )
         if self.multiplier is not None:
             if self._has_operand_scale or self.out_scale is not None:
-                raise ValueError("multiplier stands in for a_scale, b_scale and out_scale; pass one or the other")
+                raise ValueError(
+                    "multiplier stands in for a_scale, b_scale and out_scale; pass one or the other"
+                )
             if self.rounding == "float":
-                raise ValueError("rounding='float' needs scales, not multiplier; pass out_scale or another rounding")
+                raise ValueError(
+                    "rounding='float' needs scales, not multiplier; pass out_scale or another rounding"
+                )
         if self._requantizes:
             if is_vector(self.a_scale):
-                raise ValueError("a per-row a_scale cannot give an integer result; drop out_scale or pass one a_scale")
+                raise ValueError(
+                    "a per-row a_scale cannot give an integer result; drop out_scale or pass one a_scale"
+                )
             if self.out_dtype is not None:
                 self._check_zero_point("out_zero_point", np.dtype(self.out_dtype))
         elif self.out_zero_point != 0:
-            raise ValueError(f"out_zero_point is {self.out_zero_point}, but nothing is requantized; pass out_scale too")
+            raise ValueError(
+                f"out_zero_point is {self.out_zero_point}, but nothing is requantized; pass out_scale too"
+            )
         if self.real_bias is not None:
             if not self._has_operand_scale:
                 raise ValueError("real_bias needs a_scale or b_scale; without scales, use bias")
@@ -128,7 +140,9 @@ class GemmParams(Stored, kind="GemmParams"):
 
     def _check_integer_bias(self) -> None:
         if self.bias is not None and is_float(self.bias):
-            raise TypeError("bias is floating-point, but 8-bit operands add it to integer sums; pass integers, or use real_bias")
+            raise TypeError(
+                "bias is floating-point, but 8-bit operands add it to integer sums; pass integers, or use real_bias"
+            )
 
     def _check_zero_point(self, name: str, dtype: np.dtype[Any]) -> None:
         check_range(name, getattr(self, name), *RANGES[dtype], of=f", the range of {dtype}")
@@ -151,7 +165,9 @@ class GemmParams(Stored, kind="GemmParams"):
         }
 
     def _columns(self, columns: slice) -> GemmParams:
-        return dataclasses.replace(self, **{name: getattr(self, name)[columns] for name in self._lengths(PER_COLUMN)})
+        return dataclasses.replace(
+            self, **{name: getattr(self, name)[columns] for name in self._lengths(PER_COLUMN)}
+        )
 
     def _to_arrays(self) -> dict[str, Any]:
         fields = self._given()
@@ -169,7 +185,9 @@ class GemmParams(Stored, kind="GemmParams"):
         return cls(**fields)
 
     def _key(self) -> tuple[Any, ...]:
-        return tuple((name, (x.dtype, x.tobytes()) if is_vector(x) else x) for name, x in self._given().items())
+        return tuple(
+            (name, (x.dtype, x.tobytes()) if is_vector(x) else x) for name, x in self._given().items()
+        )
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, GemmParams) and self._key() == other._key()

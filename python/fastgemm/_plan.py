@@ -66,12 +66,16 @@ def resolve(params: GemmParams, a: DType, b: DType) -> PlanSpec:
     bias = 0 if params.bias is None else params.bias
     if a == FLOAT32:
         if extra := sorted(params._given().keys() - {"bias", "clamp"}):
-            raise ValueError(f"float32 operands take only bias and clamp; remove {', '.join(extra)}, or quantize them")
+            raise ValueError(
+                f"float32 operands take only bias and clamp; remove {', '.join(extra)}, or quantize them"
+            )
         with np.errstate(over="ignore"):
             spec.bias = np.asarray(bias, np.float32).view(np.int32)
     else:
         params._check_integer_bias()
-        largest_product = _largest_difference(params, "a_zero_point", a) * _largest_difference(params, "b_zero_point", b)
+        largest_product = _largest_difference(params, "a_zero_point", a) * _largest_difference(
+            params, "b_zero_point", b
+        )
         spec.narrow_depth = (RANGES[INT32][1] - max(map(abs, extremes(bias)))) // largest_product
         spec.a_zero_point, spec.b_zero_point, spec.bias = params.a_zero_point, params.b_zero_point, bias
         _set_scaling(spec, params, result)
@@ -108,7 +112,9 @@ def _set_scaling(spec: PlanSpec, params: GemmParams, result: DType) -> None:
             real_bias = np.asarray(params.real_bias, np.float32)
             spec.offset = np.where(real_bias == 0, np.float32(0), real_bias / (a32 * b32))
     if not np.isfinite(spec.offset).all():
-        raise ValueError("real_bias / (a_scale * b_scale) is not finite in float32; pass a finite bias and scales above zero")
+        raise ValueError(
+            "real_bias / (a_scale * b_scale) is not finite in float32; pass a finite bias and scales above zero"
+        )
 
 
 def _set_bounds(spec: PlanSpec, params: GemmParams, result: DType) -> None:
@@ -117,9 +123,13 @@ def _set_bounds(spec: PlanSpec, params: GemmParams, result: DType) -> None:
         least, greatest = spec.low, spec.high
     else:
         if any(math.isfinite(bound) and bound != int(bound) for bound in (low, high)):
-            raise ValueError(f"clamp is {params.clamp}, but the result is {result}; pass whole numbers in its units")
+            raise ValueError(
+                f"clamp is {params.clamp}, but the result is {result}; pass whole numbers in its units"
+            )
         if low > RANGES[result][1] or high < RANGES[result][0]:
-            raise ValueError(f"clamp is {params.clamp}, outside {result}; pass bounds within {RANGES[result]}")
+            raise ValueError(
+                f"clamp is {params.clamp}, outside {result}; pass bounds within {RANGES[result]}"
+            )
         # Plain sums never saturate: one that does not fit is an error.
         least, greatest = RANGES[result if params._requantizes else INT64]
         low, high = int(max(low, least)), int(min(high, greatest))

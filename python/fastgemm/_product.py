@@ -48,7 +48,9 @@ def check_product(a: object, b: object, params: GemmParams, names: tuple[str, st
     shape = _result_shape(left.shape, right.shape)
     params._check_length(PER_ROW, left.shape[-2] if left.ndim > 1 else 1, f"rows of {names[0]}")
     params._check_length(PER_COLUMN, right.shape[-1] if len(right.shape) > 1 else 1, f"columns of {names[1]}")
-    return Product(left, right, plans_for(params, left.dtype, right.dtype), shape, result_dtype(params, left.dtype))
+    return Product(
+        left, right, plans_for(params, left.dtype, right.dtype), shape, result_dtype(params, left.dtype)
+    )
 
 
 def _result_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:

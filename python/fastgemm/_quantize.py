@@ -14,16 +14,34 @@ from ._kernels import current_index
 from ._values import as_integers, as_scales, is_vector
 
 
-def quantize(x: ArrayLike, dtype: DTypeLike = np.int8, *, axis: int | None = None, symmetric: bool | None = None, scale: ArrayLike | None = None, zero_point: ArrayLike | None = None) -> tuple[Array, Any, Any]:
+def quantize(
+    x: ArrayLike,
+    dtype: DTypeLike = np.int8,
+    *,
+    axis: int | None = None,
+    symmetric: bool | None = None,
+    scale: ArrayLike | None = None,
+    zero_point: ArrayLike | None = None,
+) -> tuple[Array, Any, Any]:
     """Return (q, scale, zero_point), where q = saturate(round_half_even(x / scale) + zero_point).
 
     `axis` names the axis that gets one scale per index. Unless `scale` is given it is found from
     the range of x: symmetric for int8 and asymmetric for uint8, by default.
     """
-    return quantize_as("x", as_array("x", x), as_dtype("dtype", dtype, (INT8, UINT8)), axis, symmetric, scale, zero_point)
+    return quantize_as(
+        "x", as_array("x", x), as_dtype("dtype", dtype, (INT8, UINT8)), axis, symmetric, scale, zero_point
+    )
 
 
-def quantize_as(name: str, x: Array, dtype: DType, axis: int | None, symmetric: bool | None = None, scale: Any = None, zero_point: Any = None) -> tuple[Array, Any, Any]:
+def quantize_as(
+    name: str,
+    x: Array,
+    dtype: DType,
+    axis: int | None,
+    symmetric: bool | None = None,
+    scale: Any = None,
+    zero_point: Any = None,
+) -> tuple[Array, Any, Any]:
     if x.dtype.kind not in "fiu":
         raise TypeError(f"{name} has dtype {x.dtype}; pass real numbers")
     axis = _as_axis(axis, x)
@@ -38,11 +56,21 @@ def quantize_as(name: str, x: Array, dtype: DType, axis: int | None, symmetric: 
     low, high = RANGES[dtype]
     middle = low + 128
     if scale is not None:
-        scales = _per_channel("scale", as_scales("scale", scale, "index", divisor=True), axis, channels, np.float32)
-        zeros = as_integers("zero_point", (middle if symmetric else 0) if zero_point is None else zero_point, "index", low, high)
+        scales = _per_channel(
+            "scale", as_scales("scale", scale, "index", divisor=True), axis, channels, np.float32
+        )
+        zeros = as_integers(
+            "zero_point",
+            (middle if symmetric else 0) if zero_point is None else zero_point,
+            "index",
+            low,
+            high,
+        )
         zeros = _per_channel("zero_point", zeros, axis, channels, np.int32)
         if symmetric and (zeros != middle).any():
-            raise ValueError(f"zero_point is {zero_point!r}, but symmetric {dtype} has {middle}; drop one of the two")
+            raise ValueError(
+                f"zero_point is {zero_point!r}, but symmetric {dtype} has {middle}; drop one of the two"
+            )
     elif zero_point is not None:
         raise ValueError(f"zero_point is {zero_point!r} but there is no scale; pass both, or neither")
     elif dtype == INT8 if symmetric is None else symmetric:
@@ -52,7 +80,9 @@ def quantize_as(name: str, x: Array, dtype: DType, axis: int | None, symmetric: 
 
     q = np.empty(source.shape, dtype)
     if x.size and not _fastgemm.quantize(current_index(), source, scales, zeros, low, high, q):
-        raise ValueError(f"{name} holds NaN or a value that is infinite in float32; replace those, as np.nan_to_num does")
+        raise ValueError(
+            f"{name} holds NaN or a value that is infinite in float32; replace those, as np.nan_to_num does"
+        )
     q = q.reshape(dense.shape).transpose([order.index(i) for i in range(x.ndim)])
     return (q, scales[0], zeros[0]) if axis is None else (q, scales, zeros)
 
@@ -90,11 +120,16 @@ def _asymmetric_scales(source: Array, low: int) -> tuple[Array, Array]:
     with np.errstate(over="ignore"):
         extent = above + below
     # Halving is exact, and keeps the widest ranges from overflowing.
-    scales = _usable(np.where(extent < np.inf, extent / np.float32(255), (above / 2 + below / 2) / np.float32(127.5)), extent)
+    scales = _usable(
+        np.where(extent < np.inf, extent / np.float32(255), (above / 2 + below / 2) / np.float32(127.5)),
+        extent,
+    )
     return scales, np.rint(below / scales).astype(np.int32) + low
 
 
-def dequantize(q: ArrayLike, scale: ArrayLike, zero_point: ArrayLike = 0, *, axis: int | None = None) -> Array:
+def dequantize(
+    q: ArrayLike, scale: ArrayLike, zero_point: ArrayLike = 0, *, axis: int | None = None
+) -> Array:
     """`(q - zero_point) * scale` in float32, with one scale per index of `axis` if that is given."""
     values = as_array("q", q)
     if values.dtype not in RANGES or values.itemsize > 4:

@@ -21,9 +21,13 @@ def requantize(accumulators: ArrayLike, params: GemmParams) -> Array:
         raise TypeError(f"accumulators has dtype {sums.dtype}; pass int32 or int64")
     for name in ("a_zero_point", "b_zero_point"):
         if np.any(getattr(params, name)):
-            raise ValueError(f"{name} is {getattr(params, name)}, but sums already include it; remove it from params")
+            raise ValueError(
+                f"{name} is {getattr(params, name)}, but sums already include it; remove it from params"
+            )
     if params._requantizes and params.out_dtype is None:
-        raise ValueError("requantize has no operand to take the result's dtype from; pass out_dtype in params")
+        raise ValueError(
+            "requantize has no operand to take the result's dtype from; pass out_dtype in params"
+        )
     rows, columns = (1, 1, *sums.shape)[-2:]
     params._check_length(PER_ROW, rows, "rows of accumulators")
     params._check_length(PER_COLUMN, columns, "columns of accumulators")
@@ -36,5 +40,7 @@ def requantize(accumulators: ArrayLike, params: GemmParams) -> Array:
     else:
         shape = (1, 1, sums.size)
     result = np.empty(sums.shape, result_dtype(params, INT8))
-    _fastgemm.requantize(current_index(), np.require(sums, requirements="CA").reshape(shape), plan, result.reshape(shape))
+    _fastgemm.requantize(
+        current_index(), np.require(sums, requirements="CA").reshape(shape), plan, result.reshape(shape)
+    )
     return result

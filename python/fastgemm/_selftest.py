@@ -29,8 +29,14 @@ def _cases() -> Iterator[Case]:
         bias = rng.integers(-999, 999, n)
         if dtype == "f4":
             return [fg.GemmParams(bias=bias, clamp=(0, 4000))]
-        real = partial(fg.GemmParams, a_zero_point=7, b_zero_point=90, b_scale=rng.uniform(0.5, 1, n), bias=bias)
-        return [fg.GemmParams(), real(), *(real(out_scale=9e3, rounding=r) for r in ("single", "double", "float"))]
+        real = partial(
+            fg.GemmParams, a_zero_point=7, b_zero_point=90, b_scale=rng.uniform(0.5, 1, n), bias=bias
+        )
+        return [
+            fg.GemmParams(),
+            real(),
+            *(real(out_scale=9e3, rounding=r) for r in ("single", "double", "float")),
+        ]
 
     for a_type, b_type in [*itertools.product(("u1", "i1"), repeat=2), ("f4", "f4")]:
         for m, k, n in [(1, 131, 150), (3, 70, 65), (37, 27, 67), (67, 90, 1), (7, 2100, 19)]:
@@ -43,7 +49,12 @@ def _cases() -> Iterator[Case]:
             yield f"topk {m}x{k}x{n}", partial(fg.topk, a, b, min(n, 5)), fg.reference.topk(a, b, min(n, 5))
         for channels, groups, stride in [(3, 1, 2), (20, 1, 1), (20, 2, 1), (20, 20, 1), (20, 20, 2)]:
             x, w = operand(a_type, 1, 7, 9, channels), operand(b_type, 20, 3, 3, channels // groups)
-            options: dict[str, Any] = {"params": all_params(a_type, 20)[-1], "stride": stride, "padding": "same", "groups": groups}
+            options: dict[str, Any] = {
+                "params": all_params(a_type, 20)[-1],
+                "stride": stride,
+                "padding": "same",
+                "groups": groups,
+            }
             name = f"conv2d {x.shape} {w.shape} {x.dtype} {w.dtype}"
             yield name, partial(fg.conv2d, x, w, **options), fg.reference.conv2d(x, w, **options)
     extremes = np.full((8, 48), -128, np.int8)

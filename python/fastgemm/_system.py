@@ -62,5 +62,9 @@ def cpu_name(root: Path = Path("/")) -> str:
     lines = (line.partition(":") for line in _text(root / "proc/cpuinfo").splitlines())
     fields = {key.strip(): value.strip() for key, _, value in reversed(list(lines))}
     names = [fields[key] for key in ("model name", "Model") if key in fields]
-    numbers = [f"{key} {fields[key]}" for key in ("CPU implementer", "CPU part", "cpu family", "model") if key in fields]
+    numbers = [
+        f"{key} {fields[key]}"
+        for key in ("CPU implementer", "CPU part", "cpu family", "model")
+        if key in fields
+    ]
     return ", ".join(names + numbers) or os.uname().machine

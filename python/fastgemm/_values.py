@@ -76,5 +76,7 @@ def as_scales(name: str, value: object, per: Per, *, divisor: bool = False, sing
         too_small = extreme <= FLOAT32_UNDERFLOW if divisor else extreme < 0
         if too_small or not extreme < (FLOAT32_OVERFLOW if single else math.inf):
             wanted = "above zero" if divisor else "zero or more"
-            raise ValueError(f"{name} holds {extreme}; pass scales that are finite and {wanted}" + " in float32" * single)
+            raise ValueError(
+                f"{name} holds {extreme}; pass scales that are finite and {wanted}" + " in float32" * single
+            )
     return scales

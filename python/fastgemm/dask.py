@@ -57,7 +57,9 @@ class DistributedLinear:
         self._timeout = timeout
         self._parts = list(parts.split(len(self._workers())) if isinstance(parts, Linear) else parts)
         if not self._parts or not all(map(callable, self._parts)):
-            raise TypeError("parts must be a Linear, or a list of Linear layers or functions that return them")
+            raise TypeError(
+                "parts must be a Linear, or a list of Linear layers or functions that return them"
+            )
         self._placed: dict[int, tuple[str, Any]] = {}
         sizes = self._on_each_part(_outputs)
         self._firsts = np.cumsum([0, *sizes[:-1]])
@@ -126,4 +128,6 @@ class DistributedLinear:
                 return self._gather(futures, deadline)
             except (_WorkerLost, KilledWorker, CancelledError) as error:
                 cause = error
-        raise RuntimeError(f"workers were lost in each of {_ATTEMPTS} attempts; check the cluster's logs") from cause
+        raise RuntimeError(
+            f"workers were lost in each of {_ATTEMPTS} attempts; check the cluster's logs"
+        ) from cause

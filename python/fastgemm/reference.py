@@ -34,7 +34,9 @@ def requantize(accumulators: ArrayLike, params: GemmParams) -> Array:
     return _finish(np.atleast_2d(sums), params, params.out_dtype).reshape(sums.shape)
 
 
-def topk(a: ArrayLike, b: ArrayLike | PackedWeights, k: int, params: GemmParams | None = None) -> tuple[Array, Array]:
+def topk(
+    a: ArrayLike, b: ArrayLike | PackedWeights, k: int, params: GemmParams | None = None
+) -> tuple[Array, Array]:
     return best_of(matmul(a, b, params), k)
 
 
@@ -45,7 +47,16 @@ def best_of(scores: Array, k: int) -> tuple[Array, Array]:
     return np.take_along_axis(scores, columns, -1), columns
 
 
-def conv2d(x: ArrayLike, w: ArrayLike, params: GemmParams | None = None, *, stride: Any = 1, padding: Any = 0, dilation: Any = 1, groups: int = 1) -> Array:
+def conv2d(
+    x: ArrayLike,
+    w: ArrayLike,
+    params: GemmParams | None = None,
+    *,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+) -> Array:
     p, dtype = params or GemmParams(), np.asarray(x).dtype
     images = _centered(np.asarray(x), p.a_zero_point)
     filters = _centered(np.asarray(w), np.reshape(p.b_zero_point, (-1, 1, 1, 1)))
@@ -115,7 +126,9 @@ def _rounded(x: Array, p: GemmParams, a_scale: Any, b_scale: Any) -> Any:
         return np.rint(real * np.nan_to_num(a_scale * b_scale / np.float32(p.out_scale))).astype(np.float64)
     fixed_point = p.multiplier, p.shift
     if p.multiplier is None:
-        fixed_point = quantize_multiplier(np.float64(a_scale) * np.float64(b_scale) / np.float64(np.float32(p.out_scale)))
+        fixed_point = quantize_multiplier(
+            np.float64(a_scale) * np.float64(b_scale) / np.float64(np.float32(p.out_scale))
+        )
     # Python's integers, because the products need more than 64 bits.
     x, m, e = (np.atleast_1d(value).astype(object) for value in (x, *fixed_point))
     if p.rounding == "single":

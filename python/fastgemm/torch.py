@@ -20,7 +20,9 @@ _Model = TypeVar("_Model", bound=nn.Module)
 
 # PyTorch's OpenMP threads spin between operations, so products run on them rather than against
 # them. A build without OpenMP has no such symbol, and then fastgemm's own threads serve.
-_GOMP_PARALLEL = ctypes.cast(getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None), ctypes.c_void_p).value or 0  # type: ignore[arg-type,unused-ignore]
+_GOMP_PARALLEL = (
+    ctypes.cast(getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None), ctypes.c_void_p).value or 0
+)  # type: ignore[arg-type,unused-ignore]
 
 
 class DynamicLinear(nn.Module):
@@ -33,14 +35,18 @@ class DynamicLinear(nn.Module):
                 f"the weights are {linear.weight.dtype} on {linear.weight.device}; call model.float().cpu() first"
             )
         self.in_features, self.out_features = linear.in_features, linear.out_features
-        self.layer = Linear.from_float(linear.weight.detach(), None if linear.bias is None else linear.bias.detach())
+        self.layer = Linear.from_float(
+            linear.weight.detach(), None if linear.bias is None else linear.bias.detach()
+        )
         self.train(linear.training)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         if x.dtype != torch.float32 or not x.is_cpu:
             raise TypeError(f"x is {x.dtype} on {x.device}; pass float32 on the CPU")
         if torch.jit.is_tracing():  # type: ignore[attr-defined,no-untyped-call,unused-ignore]
-            raise RuntimeError("a trace would record this layer's output as a constant; trace the float model")
+            raise RuntimeError(
+                "a trace would record this layer's output as a constant; trace the float model"
+            )
         _fastgemm.borrow_threads(_GOMP_PARALLEL, torch.get_num_threads())
         try:
             return torch.from_numpy(self.layer(x.numpy(force=True)))
@@ -69,8 +75,19 @@ class DynamicLinear(nn.Module):
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         destination.update({prefix + name: tensor for name, tensor in self._state().items()})
 
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, local_metadata: Any, strict: bool, missing_keys: list[str], unexpected_keys: list[str], error_msgs: list[str]) -> None:
-        given = {key.removeprefix(prefix): value for key, value in state_dict.items() if key.startswith(prefix)}
+    def _load_from_state_dict(
+        self,
+        state_dict: dict[str, Any],
+        prefix: str,
+        local_metadata: Any,
+        strict: bool,
+        missing_keys: list[str],
+        unexpected_keys: list[str],
+        error_msgs: list[str],
+    ) -> None:
+        given = {
+            key.removeprefix(prefix): value for key, value in state_dict.items() if key.startswith(prefix)
+        }
         state = self._state()
         missing_keys += [prefix + name for name in state if name not in given]
         unexpected_keys += [prefix + name for name in given if name not in state]

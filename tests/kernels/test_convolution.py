@@ -28,7 +28,16 @@ def test_random_geometry(rng, kind):
             "depthwise": (rng.integers(1, 40), 1, rng.choice([1, 1, 2, 3, 9])),
         }[kind]
         x_shape, w_shape = (rng.integers(1, 3), *size, groups * channels), (groups * outputs, *taps, channels)
-        check(rng, TYPES[case % 5], x_shape, w_shape, stride=stride, padding=padding, dilation=dilation, groups=groups)
+        check(
+            rng,
+            TYPES[case % 5],
+            x_shape,
+            w_shape,
+            stride=stride,
+            padding=padding,
+            dilation=dilation,
+            groups=groups,
+        )
 
 
 @pytest.mark.parametrize("dtypes", TYPES[1:])
@@ -59,7 +68,12 @@ def test_depthwise_weights_at_their_widest():
 
 @pytest.mark.parametrize(
     ("padding", "edges"),
-    [("valid", ((0, 0), (0, 0))), ("same", ((0, 1), (1, 2))), (2, ((2, 2), (2, 2))), ((1, 2), ((1, 1), (2, 2)))],
+    [
+        ("valid", ((0, 0), (0, 0))),
+        ("same", ((0, 1), (1, 2))),
+        (2, ((2, 2), (2, 2))),
+        ((1, 2), ((1, 1), (2, 2))),
+    ],
 )
 def test_padding_forms(rng, padding, edges):
     x, w = operand(rng, (1, 6, 7, 3), np.uint8), operand(rng, (4, 3, 4, 3), np.int8)

@@ -19,7 +19,10 @@ def from_float_oracle(x, w, bias):
     return oracle.matmul(q, weights.T, a_zero_point=zeros, a_scale=scales, b_scale=w_scales, real_bias=bias)
 
 
-@pytest.mark.parametrize("shape", [(1, 70, 33), (53, 27, 70), (67, 100, 1), (200, 3, 5), (7, 2500, 9), (2, 40_000, 5), (5, 4200, 2)])
+@pytest.mark.parametrize(
+    "shape",
+    [(1, 70, 33), (53, 27, 70), (67, 100, 1), (200, 3, 5), (7, 2500, 9), (2, 40_000, 5), (5, 4200, 2)],
+)
 def test_from_float(rng, shape):
     m, k, n = shape
     x, w, bias = (rng.standard_normal(size, f32) for size in ((m, k), (n, k), n))
@@ -54,7 +57,9 @@ def test_from_tesseract(rng, dtype):
 def test_split_parts_concatenate_to_the_same_bits(rng, parts):
     x, w = rng.standard_normal((9, 700), f32), rng.standard_normal((37, 700), f32)
     q = operand(rng, x.shape, np.uint8)
-    params = fg.GemmParams(b_scale=rng.random(37), b_zero_point=np.arange(37), bias=np.arange(37), out_scale=9e3)
+    params = fg.GemmParams(
+        b_scale=rng.random(37), b_zero_point=np.arange(37), bias=np.arange(37), out_scale=9e3
+    )
     for layer, data in [
         (fg.Linear(w, fg.GemmParams(bias=w[:, 0])), x),
         (fg.Linear.from_float(w, w[:, 0]), x),
@@ -77,7 +82,10 @@ def test_layers_own_their_data_and_keep_their_kernel(rng, kernel):
 
 def stable_top(scores, k):
     """NaN last, ties to the lower column."""
-    order = [sorted(range(len(row)), key=lambda j: (row[j] != row[j], -row[j] if row[j] == row[j] else 0))[:k] for row in scores.tolist()]
+    order = [
+        sorted(range(len(row)), key=lambda j: (row[j] != row[j], -row[j] if row[j] == row[j] else 0))[:k]
+        for row in scores.tolist()
+    ]
     columns = np.array(order, np.int64).reshape(len(scores), k)
     return np.take_along_axis(scores, columns, 1), columns
 
@@ -92,7 +100,13 @@ def test_topk_is_a_stable_sort(rng, shape, threads):
     for fields in ({}, {"out_scale": 3e4}, random_fields(rng, m, depth, n, np.int8, np.int8)):
         params = fg.GemmParams(**fields)
         scores, columns = stable_top(fg.matmul(a, b, params), n)
-        for right, k in [(b, min(n, 10)), (np.asfortranarray(b), 1), (fg.pack(b), min(n, 70)), (b, n), (b, 0)]:
+        for right, k in [
+            (b, min(n, 10)),
+            (np.asfortranarray(b), 1),
+            (fg.pack(b), min(n, 70)),
+            (b, n),
+            (b, 0),
+        ]:
             got = fg.topk(a, right, k, params)
             same(got[0], scores[:, :k])
             same(got[1], columns[:, :k])
@@ -106,7 +120,9 @@ def test_topk_ranks_nan_last(rng):
             same(got, want)
 
 
-@pytest.mark.parametrize(("a_shape", "b_shape"), [((8,), (8, 30)), ((2, 3, 8), (8, 30)), ((3, 8), (2, 8, 30))])
+@pytest.mark.parametrize(
+    ("a_shape", "b_shape"), [((8,), (8, 30)), ((2, 3, 8), (8, 30)), ((3, 8), (2, 8, 30))]
+)
 def test_topk_on_vectors_and_batches(rng, a_shape, b_shape):
     a, b = operand(rng, a_shape, np.uint8), operand(rng, b_shape, np.int8)
     scores = a.astype(np.int32) @ b

@@ -17,7 +17,11 @@ SIDES = [(1, 1), (1, 130), (25, 1), (25, 70)]  # one for each path
 def products(a_row, b_column, m, n, params=None):
     """Every value that any path gives for this dot product."""
     a, b = np.tile(a_row, (m, 1)), np.tile(b_column[:, None], n)
-    return {x for right in (b, np.asfortranarray(b), fg.pack(b)) for x in fg.matmul(a, right, params).ravel().tolist()}
+    return {
+        x
+        for right in (b, np.asfortranarray(b), fg.pack(b))
+        for x in fg.matmul(a, right, params).ravel().tolist()
+    }
 
 
 @pytest.mark.parametrize(("m", "n"), SIDES)
@@ -39,7 +43,9 @@ def test_narrow_arithmetic(a, b, want, m, n):
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int16])
 def test_results_saturate(m, n, rounding, dtype):
     def results(**fields):
-        return products(np.uint8([0]), np.int8([0]), m, n, fg.GemmParams(rounding=rounding, out_dtype=dtype, **fields))
+        return products(
+            np.uint8([0]), np.int8([0]), m, n, fg.GemmParams(rounding=rounding, out_dtype=dtype, **fields)
+        )
 
     assert results(bias=32767, out_scale=1, out_zero_point=5) == {np.iinfo(dtype).max}
     assert results(bias=2**30 - 3, b_scale=300, out_scale=1) == {np.iinfo(dtype).max}
@@ -57,7 +63,9 @@ def test_int32_never_wraps(m, n):
 
 @pytest.mark.parametrize("rounding", ["single", "double"])
 def test_a_small_multiplier_with_a_large_shift(rounding):
-    assert products(np.uint8([10]), np.int8([10]), 25, 70, fg.GemmParams(multiplier=1, shift=30, rounding=rounding)) == {50}
+    assert products(
+        np.uint8([10]), np.int8([10]), 25, 70, fg.GemmParams(multiplier=1, shift=30, rounding=rounding)
+    ) == {50}
 
 
 def test_multiply_and_add_are_not_fused(rng):
@@ -66,14 +74,24 @@ def test_multiply_and_add_are_not_fused(rng):
         check(a, b, a_scale=0.1, b_scale=rng.random(70), real_bias=rng.random(70), out_dtype=dtype)
     # Products that are ties only after rounding to float32 show a multiply fused into what follows.
     odd = np.arange(21, 161, 2)
-    check(np.ones((25, 1), np.uint8), odd[None].astype(np.uint8), b_scale=16.5 / odd, out_scale=1, rounding="float")
+    check(
+        np.ones((25, 1), np.uint8),
+        odd[None].astype(np.uint8),
+        b_scale=16.5 / odd,
+        out_scale=1,
+        rounding="float",
+    )
 
 
 @pytest.mark.parametrize("shape", [(1, 3000, 1031), (101, 300, 1031), (1031, 300, 37)])
 def test_per_column_parameters_stay_with_their_columns(rng, shape):
     m, k, n = shape
     a, b = operand(rng, (m, k), np.uint8), operand(rng, (k, n), np.uint8)
-    per_column = {"bias": rng.permutation(n) * 9, "b_zero_point": rng.integers(120, 136, n), "b_scale": 1 + rng.permutation(n) / n}
+    per_column = {
+        "bias": rng.permutation(n) * 9,
+        "b_zero_point": rng.integers(120, 136, n),
+        "b_scale": 1 + rng.permutation(n) / n,
+    }
     check(a, b, a_zero_point=rng.integers(120, 136, m), out_scale=5000, out_zero_point=128, **per_column)
 
 
@@ -81,7 +99,13 @@ def test_per_column_parameters_stay_with_their_columns(rng, shape):
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])
 def test_convolution_pads_with_the_zero_point(rng, channels, groups, dtype):
     w, bias = operand(rng, (24, 3, 3, channels // groups), np.int8), np.arange(24, dtype=np.int32)
-    result = fg.conv2d(np.full((1, 5, 5, channels), 77, dtype), w, fg.GemmParams(a_zero_point=77, bias=bias), padding=2, groups=groups)
+    result = fg.conv2d(
+        np.full((1, 5, 5, channels), 77, dtype),
+        w,
+        fg.GemmParams(a_zero_point=77, bias=bias),
+        padding=2,
+        groups=groups,
+    )
     same(result, np.broadcast_to(bias, (1, 7, 7, 24)))
 
 
@@ -117,7 +141,10 @@ def guarded(array, at_end):
     size = -(-array.nbytes // page) * page
     memory = np.frombuffer(mmap.mmap(-1, size + 2 * page), np.uint8)
     for offset in (0, page + size):
-        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + offset), ctypes.c_size_t(page), 0) == 0
+        assert (
+            ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + offset), ctypes.c_size_t(page), 0)
+            == 0
+        )
     first = page + (size - array.nbytes if at_end else 0)
     copy = memory[first : first + array.nbytes].view(array.dtype).reshape(array.shape)
     copy[...] = array
@@ -130,7 +157,16 @@ def test_nothing_outside_an_array_is_touched(rng, at_end, dtype):
     def guard(array):
         return guarded(array, at_end)
 
-    for m, k, n in [(1, 1, 1), (1, 67, 131), (3, 17, 5), (9, 3, 33), (29, 27, 67), (35, 77, 1), (5, 70, 3), (7, 600, 259)]:
+    for m, k, n in [
+        (1, 1, 1),
+        (1, 67, 131),
+        (3, 17, 5),
+        (9, 3, 33),
+        (29, 27, 67),
+        (35, 77, 1),
+        (5, 70, 3),
+        (7, 600, 259),
+    ]:
         a, b = operand(rng, (m, k), dtype), operand(rng, (k, n), dtype)
         fields = random_fields(rng, m, k, n, dtype, dtype)
         want, params = expected(a, b, **fields), fg.GemmParams(**fields)
@@ -141,11 +177,25 @@ def test_nothing_outside_an_array_is_touched(rng, at_end, dtype):
         x = a.astype(np.float32)
         same(fg.quantize(guard(x), axis=1)[0], fg.quantize(x, axis=1)[0])
         same(fg.Linear.from_float(b.T)(guard(x)), fg.reference.linear_from_float(x, b.T))
-    for channels, groups, taps in [(3, 1, 3), (3, 1, 7), (5, 1, 1), (18, 1, 3), (18, 2, 3), (18, 18, 3), (9, 9, 2)]:
-        x, w = operand(rng, (1, 7, 9, channels), dtype), operand(rng, (18, taps, taps, channels // groups), dtype)
+    for channels, groups, taps in [
+        (3, 1, 3),
+        (3, 1, 7),
+        (5, 1, 1),
+        (18, 1, 3),
+        (18, 2, 3),
+        (18, 18, 3),
+        (9, 9, 2),
+    ]:
+        x, w = (
+            operand(rng, (1, 7, 9, channels), dtype),
+            operand(rng, (18, taps, taps, channels // groups), dtype),
+        )
         for edge in (0, 1):
             want = oracle.conv2d(x, w, padding=((edge, edge),) * 2, groups=groups)
-            same(fg.conv2d(guard(x), guard(w), padding=edge, groups=groups, out=guard(np.zeros_like(want))), want)
+            same(
+                fg.conv2d(guard(x), guard(w), padding=edge, groups=groups, out=guard(np.zeros_like(want))),
+                want,
+            )
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
@@ -161,4 +211,7 @@ def test_rows_more_than_2_gib_apart(rng, dtype):
         same(fg.matmul(other[:3].T, far), expected(other[:3].T, near))
     a, b = operand(rng, (3, 9), dtype), operand(rng, (9, 20), dtype)
     want = expected(a, b)
-    same(fg.matmul(a, b, out=np.lib.stride_tricks.as_strided(memory.view(want.dtype), (3, 20), (stride, 4))), want)
+    same(
+        fg.matmul(a, b, out=np.lib.stride_tricks.as_strided(memory.view(want.dtype), (3, 20), (stride, 4))),
+        want,
+    )

@@ -37,7 +37,16 @@ def test_every_depth_with_both_zero_points(rng, m, n):
 
 @pytest.mark.parametrize(("a_dtype", "b_dtype"), TYPES)
 def test_every_parameter_form(rng, a_dtype, b_dtype):
-    for m, k, n in [(1, 70, 141), (3, 90, 35), (29, 33, 70), (70, 65, 2), (70, 40, 1), (25, 0, 64), (9, 20, 32)] * 8:
+    for m, k, n in [
+        (1, 70, 141),
+        (1, 37, 520),
+        (3, 90, 35),
+        (29, 33, 70),
+        (70, 65, 2),
+        (70, 40, 1),
+        (25, 0, 64),
+        (9, 20, 32),
+    ] * 8:
         a, b = operand(rng, (m, k), a_dtype), operand(rng, (k, n), b_dtype)
         check(a, b, **random_fields(rng, m, k, n, a_dtype, b_dtype))
 
@@ -54,7 +63,19 @@ def test_extreme_values(a_dtype, b_dtype, m, n):
 
 
 @pytest.mark.parametrize(("a_dtype", "b_dtype"), ONE_OF_EACH)
-@pytest.mark.parametrize("shape", [(50, 2500, 67), (2, 4500, 70), (4200, 3, 6), (2, 5, 4200), (4200, 20, 1), (9, 1200, 530), (6, 9000, 3), (7, 4200, 320)])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        (50, 2500, 67),
+        (2, 4500, 70),
+        (4200, 3, 6),
+        (2, 5, 4200),
+        (4200, 20, 1),
+        (9, 1200, 530),
+        (6, 9000, 3),
+        (7, 4200, 320),
+    ],
+)
 def test_shapes_that_cross_blocks(rng, a_dtype, b_dtype, shape):
     m, k, n = shape
     a, b = operand(rng, (m, k), a_dtype), operand(rng, (k, n), b_dtype)

@@ -9,11 +9,17 @@ f32 = np.float32
 
 
 @pytest.mark.parametrize("axis", [None, 0, 1, -1])
-@pytest.mark.parametrize(("dtype", "symmetric"), [(np.int8, None), (np.uint8, None), (np.int8, False), (np.uint8, True)])
+@pytest.mark.parametrize(
+    ("dtype", "symmetric"), [(np.int8, None), (np.uint8, None), (np.int8, False), (np.uint8, True)]
+)
 def test_scales_found_from_the_range(rng, axis, dtype, symmetric):
     x = rng.standard_normal((5, 7, 67), f32) + f32(0.7)
     others = tuple(i for i in range(3) if axis is None or i != axis % 3)
-    low, high, limits = x.min(others, keepdims=True, initial=0), x.max(others, keepdims=True, initial=0), np.iinfo(dtype)
+    low, high, limits = (
+        x.min(others, keepdims=True, initial=0),
+        x.max(others, keepdims=True, initial=0),
+        np.iinfo(dtype),
+    )
     if symmetric or (symmetric is None and dtype == np.int8):
         scale, zero = np.maximum(high, -low) / f32(127), np.full(low.shape, limits.min + 128)
     else:

@@ -11,7 +11,8 @@ pytestmark = pytest.mark.usefixtures("kernel")
 
 
 @pytest.mark.parametrize(
-    ("rounding", "want"), [("single", [0, 1, 0, -1, 3]), ("double", [1, 1, -1, -2, 3]), ("float", [0, 0, 0, -2, 2])]
+    ("rounding", "want"),
+    [("single", [0, 1, 0, -1, 3]), ("double", [1, 1, -1, -2, 3]), ("float", [0, 0, 0, -2, 2])],
 )
 def test_the_three_roundings_differ_at_ties(rounding, want):
     params = fg.GemmParams(out_scale=4, rounding=rounding, out_dtype=np.int8)
@@ -22,12 +23,24 @@ def test_the_three_roundings_differ_at_ties(rounding, want):
 @pytest.mark.parametrize("dtype", [np.int32, np.int64])
 def test_every_shift_at_ties_and_extremes(rng, rounding, dtype):
     bits = np.iinfo(dtype).bits - 1
-    powers = [sign * (2**p * odd + d) for p in range(0, bits - 2, 1 + bits // 40) for odd in (1, 3) for d in (-1, 0) for sign in (1, -1)]
+    powers = [
+        sign * (2**p * odd + d)
+        for p in range(0, bits - 2, 1 + bits // 40)
+        for odd in (1, 3)
+        for d in (-1, 0)
+        for sign in (1, -1)
+    ]
     column = np.array([*powers, 2**bits - 1, -(2**bits)], dtype)[:, None]
     for shift in range(-31, 31):
         multipliers = [0, 1, 2**30, 2**31 - 1, int(rng.integers(2**31)), int(rng.integers(2**14))]
         out_dtype = (np.int16, np.int8, np.uint8)[shift % 3]
-        fields = {"multiplier": multipliers, "shift": shift, "rounding": rounding, "out_dtype": out_dtype, "out_zero_point": 5}
+        fields = {
+            "multiplier": multipliers,
+            "shift": shift,
+            "rounding": rounding,
+            "out_dtype": out_dtype,
+            "out_zero_point": 5,
+        }
         sums = np.repeat(column, len(multipliers), axis=1)
         same(fg.requantize(sums, fg.GemmParams(**fields)), oracle.finish(sums, None, **fields))
 
@@ -35,7 +48,13 @@ def test_every_shift_at_ties_and_extremes(rng, rounding, dtype):
 @pytest.mark.parametrize("out_dtype", [np.uint8, np.int8, np.int16])
 def test_float_rounding_saturates_at_any_distance(out_dtype):
     sums = np.int32([[sign * 3 * 2**p for p in range(30) for sign in (1, -1)]]).T.repeat(3, axis=1)
-    fields = {"b_scale": [0.5, 1, 1e20], "out_scale": 1, "rounding": "float", "out_dtype": out_dtype, "out_zero_point": 7}
+    fields = {
+        "b_scale": [0.5, 1, 1e20],
+        "out_scale": 1,
+        "rounding": "float",
+        "out_dtype": out_dtype,
+        "out_zero_point": 7,
+    }
     same(fg.requantize(sums, fg.GemmParams(**fields)), oracle.finish(sums, None, **fields))
 
 
@@ -47,7 +66,9 @@ def test_a_scale_past_float32_leaves_zero_at_zero():
 def test_requantize_takes_every_parameter_form(rng):
     for m, n in [(5, 67), (70, 1), (9, 16), (2, 4200)] * 6:
         fields = random_fields(rng, m, 50, n, np.int8, np.int8)
-        fields = {name: value for name, value in fields.items() if name not in ("a_zero_point", "b_zero_point")}
+        fields = {
+            name: value for name, value in fields.items() if name not in ("a_zero_point", "b_zero_point")
+        }
         sums = rng.integers(-50_000, 50_000, (m, n))
         want = oracle.finish(sums, None, **fields)
         for form in (sums, sums.astype(np.int32), np.asfortranarray(sums)):

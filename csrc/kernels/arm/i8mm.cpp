@@ -37,7 +37,7 @@ struct SquareOrder {
 
   template <int R, int V>
   static FASTGEMM_INLINE void make_plain(Ints (&sums)[R][V]) {
-    FASTGEMM_EACH_SUM(r, v) {
+    FASTGEMM_EACH_SUM (r, v) {
       if (r % 2 != 0) continue;
       const Zipped pair = zip<8>(Bytes(sums[r][v]), Bytes(sums[r + 1][v]));
       sums[r][v] = Ints(pair.low);
@@ -53,14 +53,16 @@ struct SmmlaLoop {
   static constexpr int kElement = 1, kGroup = 8, kDepthStep = 8, kRows = 6, kVectors = 4;
 
   template <int R, int V>
-  static FASTGEMM_INLINE void run(Ints (&sums)[R][V], const Byte* const (&rows)[R], Index length, const Byte*& b, Index b_stride, Index /*ahead*/) {
+  static FASTGEMM_INLINE void run(Ints (&sums)[R][V], const Byte* const (&rows)[R], Index length,
+                                  const Byte*& b, Index b_stride, Index /*ahead*/) {
     for (Index at = 0; at < 2 * length; at += kVectorBytes, b += b_stride) {
       SignedBytes a[R / 2];
       FASTGEMM_UNROLL
       for (int r = 0; r < R; r += 2) a[r / 2] = load<SignedBytes>(rows[r] + at);
       FASTGEMM_UNROLL
       for (int v = 0; v < V; ++v) {
-        const SignedBytes columns[] = {load<SignedBytes>(b + 2 * v * kVectorBytes), load<SignedBytes>(b + (2 * v + 1) * kVectorBytes)};
+        const SignedBytes columns[] = {load<SignedBytes>(b + 2 * v * kVectorBytes),
+                                       load<SignedBytes>(b + (2 * v + 1) * kVectorBytes)};
         FASTGEMM_UNROLL
         for (int r = 0; r < R; ++r) sums[r][v] = vmmlaq_s32(sums[r][v], a[r / 2], columns[r % 2]);
       }

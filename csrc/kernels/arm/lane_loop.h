@@ -23,19 +23,21 @@ struct LaneLoop {
   static constexpr int kRows = 4, kVectors = 4;
 
   template <int Lane, int R, int V>
-  static FASTGEMM_INLINE void step(Sum (&sums)[R][V], const Bytes (&a)[R], const Byte*& b, Index b_stride) {
+  static FASTGEMM_INLINE void step(Sum (&sums)[R][V], const Bytes (&a)[R], const Byte*& b,
+                                   Index b_stride) {
     Bytes columns[V];
     FASTGEMM_UNROLL
     for (int v = 0; v < V; ++v) columns[v] = load(b + v * kVectorBytes);
     b += b_stride;
-    FASTGEMM_EACH_SUM(r, v) {
+    FASTGEMM_EACH_SUM (r, v) {
       sums[r][v] = Dot::template add_lane<Lane>(sums[r][v], a[r], columns[v]);
       keep_in_register(sums[r][v]);
     }
   }
 
   template <int R, int V>
-  static FASTGEMM_INLINE void run(Sum (&sums)[R][V], const Byte* const (&rows)[R], Index length, const Byte*& b, Index b_stride, Index /*ahead*/) {
+  static FASTGEMM_INLINE void run(Sum (&sums)[R][V], const Byte* const (&rows)[R], Index length,
+                                  const Byte*& b, Index b_stride, Index /*ahead*/) {
     const Index bytes = length * kElement, whole = bytes & -kVectorBytes;
     Bytes a[R];
     for (Index at = 0; at < whole; at += kVectorBytes) {

@@ -21,10 +21,16 @@ struct WideningDot : IntegerDot<2, false> {
     }
   }
 
-  static FASTGEMM_INLINE void add(Ints* sums, Bytes a, Bytes b) { add_halves<false>(sums[0], sums[1], a, b); }
-  static FASTGEMM_INLINE void add_unsigned(Ints* sums, Bytes a, Bytes b) { add_halves<true>(sums[0], sums[1], a, b); }
+  static FASTGEMM_INLINE void add(Ints* sums, Bytes a, Bytes b) {
+    add_halves<false>(sums[0], sums[1], a, b);
+  }
+  static FASTGEMM_INLINE void add_unsigned(Ints* sums, Bytes a, Bytes b) {
+    add_halves<true>(sums[0], sums[1], a, b);
+  }
   template <bool Unsigned>
-  static FASTGEMM_INLINE void add_anywhere(Ints& sum, Bytes a, Bytes b) { add_halves<Unsigned>(sum, sum, a, b); }
+  static FASTGEMM_INLINE void add_anywhere(Ints& sum, Bytes a, Bytes b) {
+    add_halves<Unsigned>(sum, sum, a, b);
+  }
 };
 
 // Interleaving would cost more than SADALP saves, so depthwise products stay in their own lanes.
@@ -41,7 +47,8 @@ struct LanewiseDot : IntegerDot<1, false> {
 
   // Depthwise weights are never -128, so two products fit 16 bits.
   static FASTGEMM_INLINE void add_two(Ints* sums, const Bytes* a, const Bytes* b) {
-    widen_into(sums, vmlal_s8(vmull_s8(low_half(a[0]), low_half(b[0])), low_half(a[1]), low_half(b[1])));
+    widen_into(sums,
+               vmlal_s8(vmull_s8(low_half(a[0]), low_half(b[0])), low_half(a[1]), low_half(b[1])));
     const Shorts high = vmull_high_s8(SignedBytes(a[0]), SignedBytes(b[0]));
     widen_into(sums + 2, vmlal_high_s8(high, SignedBytes(a[1]), SignedBytes(b[1])));
   }
@@ -76,7 +83,8 @@ struct SmullLoop {
     for (Index k = 0; k < depth; k += kDepthStep, panel += 4 * kVectorBytes) {
       FASTGEMM_UNROLL
       for (int i = 0; i < 2; ++i) {
-        least[i] = vminq_s8(least[i], vmaxq_s8(load<SignedBytes>(panel + i * kVectorBytes), load<SignedBytes>(panel + (i + 2) * kVectorBytes)));
+        least[i] = vminq_s8(least[i], vmaxq_s8(load<SignedBytes>(panel + i * kVectorBytes),
+                                               load<SignedBytes>(panel + (i + 2) * kVectorBytes)));
       }
     }
     return vminvq_s8(vminq_s8(least[0], least[1])) > -128;
@@ -84,7 +92,8 @@ struct SmullLoop {
 
   // Like instructions go together, so that an in-order core never waits for a product.
   template <int R, int V>
-  static FASTGEMM_INLINE void run(Ints (&sums)[R][V], const Byte* const (&rows)[R], Index length, const Byte*& b, Index /*b_stride*/, Index /*ahead*/) {
+  static FASTGEMM_INLINE void run(Ints (&sums)[R][V], const Byte* const (&rows)[R], Index length,
+                                  const Byte*& b, Index /*b_stride*/, Index /*ahead*/) {
     for (Index at = 0; at < 4 * length; at += kVectorBytes, b += 4 * kVectorBytes) {
       int8x8_t front[V], back[V];
       FASTGEMM_UNROLL
@@ -93,7 +102,8 @@ struct SmullLoop {
       for (int v = 0; v < V; ++v) back[v] = load<int8x8_t>(b + 32 + 8 * v);
       FASTGEMM_UNROLL
       for (int r = 0; r < R; ++r) {
-        const auto a_front = load<int8x8_t>(rows[r] + at), a_back = load<int8x8_t>(rows[r] + at + 8);
+        const auto a_front = load<int8x8_t>(rows[r] + at),
+                   a_back = load<int8x8_t>(rows[r] + at + 8);
         Shorts products[V];
         FASTGEMM_UNROLL
         for (int v = 0; v < V; ++v) products[v] = vmull_s8(a_front, front[v]);
@@ -118,7 +128,8 @@ struct Fmla : RealDot {
   }
 };
 
-constexpr Engine kInteger = describe_engine<SmullLoop<false>, WideningDot, SmullLoop<true>, LanewiseDot>({768, 8, 4});
+constexpr Engine kInteger =
+    describe_engine<SmullLoop<false>, WideningDot, SmullLoop<true>, LanewiseDot>({768, 8, 4});
 
 }  // namespace
 

@@ -16,20 +16,26 @@ using Raw = __m256i;
 constexpr int kRegisters = 16;
 
 template <class Vector>
-FASTGEMM_INLINE void keep_in_register(Vector& x) { asm("" : "+x"(x)); }
+FASTGEMM_INLINE void keep_in_register(Vector& x) {
+  asm("" : "+x"(x));
+}
 
 template <class Vector>
-FASTGEMM_INLINE void store_four(void* target, const Vector* v) { store_each<4>(target, v); }
+FASTGEMM_INLINE void store_four(void* target, const Vector* v) {
+  store_each<4>(target, v);
+}
 
 FASTGEMM_INLINE Bytes load_first(const Byte* source, Index count) {
   if (count <= 16) return Bytes(_mm256_set_m128i(__m128i{}, __m128i(load_up_to_16(source, count))));
-  return Bytes(_mm256_set_m128i(__m128i(load_up_to_16(source + 16, count - 16)), load<__m128i>(source)));
+  return Bytes(
+      _mm256_set_m128i(__m128i(load_up_to_16(source + 16, count - 16)), load<__m128i>(source)));
 }
 
 FASTGEMM_INLINE void store_first(Byte* target, Bytes value, Index count) {
   if (count == kVectorBytes) return store(target, value);
   store_up_to_16(target, Words(_mm256_castsi256_si128(Raw(value))), count);
-  if (count > 16) store_up_to_16(target + 16, Words(_mm256_extracti128_si256(Raw(value), 1)), count - 16);
+  if (count > 16)
+    store_up_to_16(target + 16, Words(_mm256_extracti128_si256(Raw(value), 1)), count - 16);
 }
 
 FASTGEMM_INLINE Bytes load_blocks(const Byte* source, Index stride) {
@@ -67,7 +73,9 @@ FASTGEMM_INLINE Bytes gather_dealt(Bytes x) {
   return Bytes(_mm256_permutevar8x32_epi32(Raw(x), Raw(Ints{0, 4, 1, 5, 2, 6, 3, 7})));
 }
 
-FASTGEMM_INLINE Floats multiply_add(Floats sum, Floats x, Floats y) { return _mm256_fmadd_ps(x, y, sum); }
+FASTGEMM_INLINE Floats multiply_add(Floats sum, Floats x, Floats y) {
+  return _mm256_fmadd_ps(x, y, sum);
+}
 
 // Adding 1.5 * 2**23 leaves the rounded value in the low bits, unless the sum is negative.
 FASTGEMM_INLINE Ints round_to_int(Floats x, Ints addend) {
@@ -94,8 +102,12 @@ FASTGEMM_INLINE Shorts narrow(Ints x, Ints y) { return Shorts(_mm256_packs_epi32
 FASTGEMM_INLINE SignedBytes narrow_signed(Shorts x, Shorts y) {
   return SignedBytes(_mm256_packs_epi16(Raw(x), Raw(y)));
 }
-FASTGEMM_INLINE Bytes narrow_unsigned(Shorts x, Shorts y) { return Bytes(_mm256_packus_epi16(Raw(x), Raw(y))); }
-FASTGEMM_INLINE Shorts add_without_wrapping(Shorts x, Shorts y) { return Shorts(_mm256_adds_epi16(Raw(x), Raw(y))); }
+FASTGEMM_INLINE Bytes narrow_unsigned(Shorts x, Shorts y) {
+  return Bytes(_mm256_packus_epi16(Raw(x), Raw(y)));
+}
+FASTGEMM_INLINE Shorts add_without_wrapping(Shorts x, Shorts y) {
+  return Shorts(_mm256_adds_epi16(Raw(x), Raw(y)));
+}
 
 }  // namespace
 }  // namespace fastgemm

@@ -15,10 +15,14 @@ using Raw = __m512i;
 constexpr int kRegisters = 32;
 
 template <class Vector>
-FASTGEMM_INLINE void keep_in_register(Vector& x) { asm("" : "+v"(x)); }
+FASTGEMM_INLINE void keep_in_register(Vector& x) {
+  asm("" : "+v"(x));
+}
 
 template <class Vector>
-FASTGEMM_INLINE void store_four(void* target, const Vector* v) { store_each<4>(target, v); }
+FASTGEMM_INLINE void store_four(void* target, const Vector* v) {
+  store_each<4>(target, v);
+}
 
 FASTGEMM_INLINE __mmask64 first(Index count) { return _bzhi_u64(~0ULL, count); }
 
@@ -65,11 +69,14 @@ FASTGEMM_INLINE Bytes deal(Bytes x) {
 
 template <int Ways>
 FASTGEMM_INLINE Bytes gather_dealt(Bytes x) {
-  if constexpr (Ways == 2) return Bytes(_mm512_permutexvar_epi64(Raw{0, 2, 4, 6, 1, 3, 5, 7}, Raw(x)));
+  if constexpr (Ways == 2)
+    return Bytes(_mm512_permutexvar_epi64(Raw{0, 2, 4, 6, 1, 3, 5, 7}, Raw(x)));
   return deal<4>(x);
 }
 
-FASTGEMM_INLINE Floats multiply_add(Floats sum, Floats x, Floats y) { return _mm512_fmadd_ps(x, y, sum); }
+FASTGEMM_INLINE Floats multiply_add(Floats sum, Floats x, Floats y) {
+  return _mm512_fmadd_ps(x, y, sum);
+}
 
 // Adding 1.5 * 2**23 leaves the rounded value in the low bits, unless the sum is negative.
 FASTGEMM_INLINE Ints round_to_int(Floats x, Ints addend) {
@@ -85,7 +92,8 @@ FASTGEMM_INLINE Ints high_halves(Raw even, Raw odd) {
 
 constexpr int kHighProductShift = 32;
 FASTGEMM_INLINE Ints high_product(Ints x, Ints y) {
-  return high_halves(_mm512_mul_epi32(Raw(x), Raw(y)), _mm512_mul_epi32(odd_lanes(Raw(x)), odd_lanes(Raw(y))));
+  return high_halves(_mm512_mul_epi32(Raw(x), Raw(y)),
+                     _mm512_mul_epi32(odd_lanes(Raw(x)), odd_lanes(Raw(y))));
 }
 
 FASTGEMM_INLINE Ints rounded_high_product(Ints x, Ints y) {
@@ -98,8 +106,12 @@ FASTGEMM_INLINE Shorts narrow(Ints x, Ints y) { return Shorts(_mm512_packs_epi32
 FASTGEMM_INLINE SignedBytes narrow_signed(Shorts x, Shorts y) {
   return SignedBytes(_mm512_packs_epi16(Raw(x), Raw(y)));
 }
-FASTGEMM_INLINE Bytes narrow_unsigned(Shorts x, Shorts y) { return Bytes(_mm512_packus_epi16(Raw(x), Raw(y))); }
-FASTGEMM_INLINE Shorts add_without_wrapping(Shorts x, Shorts y) { return Shorts(_mm512_adds_epi16(Raw(x), Raw(y))); }
+FASTGEMM_INLINE Bytes narrow_unsigned(Shorts x, Shorts y) {
+  return Bytes(_mm512_packus_epi16(Raw(x), Raw(y)));
+}
+FASTGEMM_INLINE Shorts add_without_wrapping(Shorts x, Shorts y) {
+  return Shorts(_mm512_adds_epi16(Raw(x), Raw(y)));
+}
 
 }  // namespace
 }  // namespace fastgemm

@@ -13,11 +13,14 @@ namespace {
 constexpr int kRegisters = 32;
 
 template <class Vector>
-FASTGEMM_INLINE void keep_in_register(Vector& x) { asm("" : "+w"(x)); }
+FASTGEMM_INLINE void keep_in_register(Vector& x) {
+  asm("" : "+w"(x));
+}
 
 template <class Vector>
 FASTGEMM_INLINE void store_four(void* target, const Vector* v) {
-  vst1q_u8_x4(static_cast<Byte*>(target), (uint8x16x4_t{{Bytes(v[0]), Bytes(v[1]), Bytes(v[2]), Bytes(v[3])}}));
+  vst1q_u8_x4(static_cast<Byte*>(target),
+              (uint8x16x4_t{{Bytes(v[0]), Bytes(v[1]), Bytes(v[2]), Bytes(v[3])}}));
 }
 
 FASTGEMM_INLINE Bytes load_first(const Byte* source, Index count) {
@@ -80,8 +83,12 @@ struct RoundingShift {
 };
 
 FASTGEMM_INLINE Shorts narrow(Ints x, Ints y) { return vqmovn_high_s32(vqmovn_s32(x), y); }
-FASTGEMM_INLINE SignedBytes narrow_signed(Shorts x, Shorts y) { return vqmovn_high_s16(vqmovn_s16(x), y); }
-FASTGEMM_INLINE Bytes narrow_unsigned(Shorts x, Shorts y) { return vqmovun_high_s16(vqmovun_s16(x), y); }
+FASTGEMM_INLINE SignedBytes narrow_signed(Shorts x, Shorts y) {
+  return vqmovn_high_s16(vqmovn_s16(x), y);
+}
+FASTGEMM_INLINE Bytes narrow_unsigned(Shorts x, Shorts y) {
+  return vqmovun_high_s16(vqmovun_s16(x), y);
+}
 FASTGEMM_INLINE Shorts add_without_wrapping(Shorts x, Shorts y) { return vqaddq_s16(x, y); }
 
 }  // namespace

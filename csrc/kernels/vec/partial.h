@@ -12,8 +12,8 @@ using Words = std::uint64_t __attribute__((vector_size(16)));
 FASTGEMM_INLINE std::uint64_t load_under_8(const Byte* source, Index count) {
   using Word = std::uint64_t;
   if (count >= 4) {
-    return load<std::uint32_t>(source) |
-           Word{load<std::uint32_t>(source + count - 4)} << (8 * (count - 4));
+    return load<std::uint32_t>(source) | Word{load<std::uint32_t>(source + count - 4)}
+                                             << (8 * (count - 4));
   }
   if (count >= 2) return load<std::uint16_t>(source) | Word{source[count - 1]} << (8 * (count - 1));
   return count != 0 ? source[0] : 0;
@@ -21,7 +21,8 @@ FASTGEMM_INLINE std::uint64_t load_under_8(const Byte* source, Index count) {
 
 FASTGEMM_INLINE Words load_up_to_16(const Byte* source, Index count) {
   if (count >= 16) return load<Words>(source);
-  if (count <= 8) return Words{count == 8 ? load<std::uint64_t>(source) : load_under_8(source, count), 0};
+  if (count <= 8)
+    return Words{count == 8 ? load<std::uint64_t>(source) : load_under_8(source, count), 0};
   return Words{load<std::uint64_t>(source),
                load<std::uint64_t>(source + count - 8) >> (8 * (16 - count))};
 }

@@ -15,7 +15,9 @@ template <class Vector>
 FASTGEMM_INLINE void keep_in_register(Vector& /*x*/) {}
 
 template <class Vector>
-FASTGEMM_INLINE void store_four(void* target, const Vector* v) { store_each<4>(target, v); }
+FASTGEMM_INLINE void store_four(void* target, const Vector* v) {
+  store_each<4>(target, v);
+}
 
 // Bytes past `count` load as zero and are not stored.
 FASTGEMM_INLINE Bytes load_first(const Byte* source, Index count) {
@@ -99,11 +101,15 @@ FASTGEMM_INLINE Narrow narrow_clamped(Wide x, Wide y, int low, int high) {
 }
 
 // Saturating; each block of the result holds that block of x, then of y.
-FASTGEMM_INLINE Shorts narrow(Ints x, Ints y) { return narrow_clamped<Shorts>(x, y, -32768, 32767); }
+FASTGEMM_INLINE Shorts narrow(Ints x, Ints y) {
+  return narrow_clamped<Shorts>(x, y, -32768, 32767);
+}
 FASTGEMM_INLINE SignedBytes narrow_signed(Shorts x, Shorts y) {
   return narrow_clamped<SignedBytes>(x, y, -128, 127);
 }
-FASTGEMM_INLINE Bytes narrow_unsigned(Shorts x, Shorts y) { return narrow_clamped<Bytes>(x, y, 0, 255); }
+FASTGEMM_INLINE Bytes narrow_unsigned(Shorts x, Shorts y) {
+  return narrow_clamped<Bytes>(x, y, 0, 255);
+}
 
 // Adds an 8-bit y. A sum past 16 bits stays far outside 8 bits.
 FASTGEMM_INLINE Shorts add_without_wrapping(Shorts x, Shorts y) {

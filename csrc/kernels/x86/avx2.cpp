@@ -25,7 +25,8 @@ struct WidenedRows {
   static FASTGEMM_INLINE void store_bundle(Byte* bundle, Index stride, Index at, const Bytes* v) {
     FASTGEMM_UNROLL
     for (int i = 0; i < 2 * kRowBundle; ++i) {
-      store(bundle + i / 2 * stride + 2 * at + i % 2 * kVectorBytes, _mm256_cvtepu8_epi16(half(v[i / 2], i % 2)));
+      store(bundle + i / 2 * stride + 2 * at + i % 2 * kVectorBytes,
+            _mm256_cvtepu8_epi16(half(v[i / 2], i % 2)));
     }
   }
 };
@@ -38,13 +39,15 @@ struct WideningLoop {
   static constexpr int kElement = 1, kGroup = 2, kDepthStep = 2, kRows = 6, kVectors = 2;
 
   template <int R, int V>
-  static FASTGEMM_INLINE void run(Ints (&sums)[R][V], const Byte* const (&rows)[R], Index length, const Byte*& b, Index b_stride, Index /*ahead*/) {
+  static FASTGEMM_INLINE void run(Ints (&sums)[R][V], const Byte* const (&rows)[R], Index length,
+                                  const Byte*& b, Index b_stride, Index /*ahead*/) {
     for (Index at = 0; at < length * 2; at += 4, b += b_stride) {
       Raw columns[V];
       FASTGEMM_UNROLL
       for (int v = 0; v < V; ++v) columns[v] = _mm256_cvtepi8_epi16(load<__m128i>(b + v * 16));
-      FASTGEMM_EACH_SUM(r, v) {
-        sums[r][v] += Ints(_mm256_madd_epi16(Raw(splat<Ints>(load<int>(rows[r] + at))), columns[v]));
+      FASTGEMM_EACH_SUM (r, v) {
+        sums[r][v] +=
+            Ints(_mm256_madd_epi16(Raw(splat<Ints>(load<int>(rows[r] + at))), columns[v]));
         // With no register to spare, the compiler must not hold products back.
         keep_in_register(sums[r][v]);
       }

@@ -26,8 +26,16 @@ def _shape(text: str) -> Gemm:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("shapes", nargs="*", type=_shape, metavar="MxKxN", help="default: the standard shapes")
-    parser.add_argument("--job", action="append", choices=[*JOBS, "all"], metavar="JOB", help=f"may be repeated; one of {', '.join(JOBS)} or all. Default: requantized_oneshot, which is matmul_u8")
+    parser.add_argument(
+        "shapes", nargs="*", type=_shape, metavar="MxKxN", help="default: the standard shapes"
+    )
+    parser.add_argument(
+        "--job",
+        action="append",
+        choices=[*JOBS, "all"],
+        metavar="JOB",
+        help=f"may be repeated; one of {', '.join(JOBS)} or all. Default: requantized_oneshot, which is matmul_u8",
+    )
     parser.add_argument("--threads", type=int, default=1, help="for every contender; default: 1")
     parser.add_argument("--seed", type=int, help="scale the standard shapes at random")
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
@@ -49,7 +57,9 @@ def _show_progress(done: int, total: int, label: str) -> None:
         print(f"\r\033[K{bar}", end="", file=sys.stderr, flush=True)
 
 
-def run(arguments: argparse.Namespace, parser: argparse.ArgumentParser, facts: Callable[[], dict[str, str]]) -> int:
+def run(
+    arguments: argparse.Namespace, parser: argparse.ArgumentParser, facts: Callable[[], dict[str, str]]
+) -> int:
     jobs = list(dict.fromkeys(arguments.job or ["requantized_oneshot"]))
     if "all" in jobs:
         jobs = [job for job in JOBS if not (arguments.shapes and "convolution" in job)]
@@ -77,7 +87,10 @@ def run(arguments: argparse.Namespace, parser: argparse.ArgumentParser, facts: C
     machine = facts()
     title = f"{machine['cpu']}; {machine['kernel']}; threads: {arguments.threads}"
     if arguments.json:
-        rows = [{**dataclasses.asdict(row), "fastest_peer": row.fastest_peer, "ratio": row.ratio} for row in results]
+        rows = [
+            {**dataclasses.asdict(row), "fastest_peer": row.fastest_peer, "ratio": row.ratio}
+            for row in results
+        ]
         print(json.dumps({"machine": machine, "results": rows}, indent=2))
     else:
         print(f"Measured on {title}\n\n{report.table(results)}")

@@ -14,7 +14,15 @@ from .problems import Call, Conv, Gemm, Inputs
 
 
 def _per_channel(p: Inputs) -> fg.GemmParams:
-    return fg.GemmParams(a_scale=p.x_scale, a_zero_point=p.x_zero, b_scale=p.w_scales, bias=p.bias, out_scale=p.out_scale, out_zero_point=p.out_zero, rounding="float")
+    return fg.GemmParams(
+        a_scale=p.x_scale,
+        a_zero_point=p.x_zero,
+        b_scale=p.w_scales,
+        bias=p.bias,
+        out_scale=p.out_scale,
+        out_zero_point=p.out_zero,
+        rounding="float",
+    )
 
 
 def _reusing_out(layer: fg.Linear | fg.Conv2d, x: Array) -> Call:
@@ -24,7 +32,14 @@ def _reusing_out(layer: fg.Linear | fg.Conv2d, x: Array) -> Call:
 
 def requantized_oneshot(p: Gemm) -> Call:
     """uint8 @ uint8 to uint8 with both zero points, nothing packed beforehand."""
-    params = fg.GemmParams(a_scale=p.x_scale, a_zero_point=p.x_zero, b_scale=p.w_scales[0], b_zero_point=p.w_zero, out_scale=p.out_scale, out_zero_point=p.out_zero)
+    params = fg.GemmParams(
+        a_scale=p.x_scale,
+        a_zero_point=p.x_zero,
+        b_scale=p.w_scales[0],
+        b_zero_point=p.w_zero,
+        out_scale=p.out_scale,
+        out_zero_point=p.out_zero,
+    )
     return lambda: fg.matmul_u8(p.x_u8, p.b_u8, params)
 
 
@@ -50,7 +65,9 @@ def float_oneshot(p: Gemm) -> Call:
 
 def convolution(p: Conv) -> Call:
     """A uint8 image with packed per-channel int8 filters to uint8."""
-    return _reusing_out(fg.Conv2d(p.w_s8, _per_channel(p), stride=p.stride, padding="same", groups=p.groups), p.x_u8)
+    return _reusing_out(
+        fg.Conv2d(p.w_s8, _per_channel(p), stride=p.stride, padding="same", groups=p.groups), p.x_u8
+    )
 
 
 def float_convolution(p: Conv) -> Call:
@@ -64,5 +81,14 @@ def top10(p: Gemm) -> Call:
     return lambda: fg.topk(p.x_s8, stored, min(p.n, 10))
 
 
-_ALL: list[Callable[[Any], Call]] = [requantized_oneshot, integer_oneshot, requantized_packed, dynamic_linear, float_oneshot, convolution, float_convolution, top10]
+_ALL: list[Callable[[Any], Call]] = [
+    requantized_oneshot,
+    integer_oneshot,
+    requantized_packed,
+    dynamic_linear,
+    float_oneshot,
+    convolution,
+    float_convolution,
+    top10,
+]
 JOBS = {job.__name__: job for job in _ALL}

@@ -98,11 +98,15 @@ class Conv(Inputs):
         self.x_shape = (1, self.size, self.size, self.inputs)
         self.w_shape = (self.outputs, self.taps, self.taps, self.inputs // self.groups)
         self.macs = self.out_size**2 * int(np.prod(self.w_shape))
-        self.label = f"{self.size}^2 {self.inputs}>{self.outputs} k{self.taps}s{self.stride}" + "dw" * self.depthwise
+        self.label = (
+            f"{self.size}^2 {self.inputs}>{self.outputs} k{self.taps}s{self.stride}" + "dw" * self.depthwise
+        )
 
     def resized(self, resize: Callable[[int], int]) -> Conv:
         size, inputs = resize(self.size), resize(self.inputs)
-        return dataclasses.replace(self, size=size, inputs=inputs, outputs=inputs if self.depthwise else resize(self.outputs))
+        return dataclasses.replace(
+            self, size=size, inputs=inputs, outputs=inputs if self.depthwise else resize(self.outputs)
+        )
 
 
 Problem: TypeAlias = Gemm | Conv
@@ -110,12 +114,29 @@ Problem: TypeAlias = Gemm | Conv
 _GEMMS = [
     *(Gemm(size, size, size) for size in (64, 128, 256, 1024, 2048)),
     *(Gemm(1, 384, 384), Gemm(1, 768, 3072), Gemm(1, 4096, 4096), Gemm(8, 768, 3072), Gemm(32, 4096, 4096)),
-    *(Gemm(128, 768, 3072), Gemm(128, 384, 384), Gemm(3136, 64, 256), Gemm(12544, 27, 32), Gemm(49, 4608, 512)),
+    *(
+        Gemm(128, 768, 3072),
+        Gemm(128, 384, 384),
+        Gemm(3136, 64, 256),
+        Gemm(12544, 27, 32),
+        Gemm(49, 4608, 512),
+    ),
     *(Gemm(197, 771, 1003), Gemm(1000, 1000, 1)),
 ]
 _CONVS = [
-    *(Conv(224, 3, 64, 7, 2), Conv(56, 64, 64, 3), Conv(56, 64, 256, 1), Conv(28, 128, 128, 3), Conv(7, 512, 512, 3)),
-    *(Conv(14, 1024, 256, 1), Conv(112, 32, 32, 3, 1, True), Conv(14, 384, 384, 3, 1, True), Conv(56, 144, 144, 3, 2, True)),
+    *(
+        Conv(224, 3, 64, 7, 2),
+        Conv(56, 64, 64, 3),
+        Conv(56, 64, 256, 1),
+        Conv(28, 128, 128, 3),
+        Conv(7, 512, 512, 3),
+    ),
+    *(
+        Conv(14, 1024, 256, 1),
+        Conv(112, 32, 32, 3, 1, True),
+        Conv(14, 384, 384, 3, 1, True),
+        Conv(56, 144, 144, 3, 2, True),
+    ),
 ]
 _SEARCHES = [Gemm(1, 384, 200_000), Gemm(16, 384, 200_000), Gemm(64, 384, 200_000), Gemm(256, 128, 50_000)]
 

@@ -18,7 +18,9 @@ def _by_job(results: list[Result]) -> dict[str, list[Result]]:
 def table(results: list[Result]) -> str:
     lines = []
     for job, rows in _by_job(results).items():
-        lines.append(f"{job:24}{'fastgemm us':>12}{'Gop/s':>8}{'numpy us':>12}{'peer us':>12}{'ratio':>9}  fastest peer")
+        lines.append(
+            f"{job:24}{'fastgemm us':>12}{'Gop/s':>8}{'numpy us':>12}{'peer us':>12}{'ratio':>9}  fastest peer"
+        )
         for row in rows:
             ours, numpy, peer = (row.seconds[name] * 1e6 for name in ("fastgemm", "numpy", row.fastest_peer))
             lines.append(
@@ -39,12 +41,26 @@ def plot(results: list[Result], title: str, path: Path) -> None:
     for place, rows in enumerate(jobs.values()):
         ratios = [row.ratio for row in rows]
         mean = statistics.geometric_mean(ratios)
-        axes.plot(ratios, [place] * len(rows), "o", color="tab:blue", alpha=0.45, label="one shape" * (place == 0))
-        axes.plot(mean, place, "|", color="black", markersize=20, markeredgewidth=2, label="geometric mean" * (place == 0))
+        axes.plot(
+            ratios, [place] * len(rows), "o", color="tab:blue", alpha=0.45, label="one shape" * (place == 0)
+        )
+        axes.plot(
+            mean,
+            place,
+            "|",
+            color="black",
+            markersize=20,
+            markeredgewidth=2,
+            label="geometric mean" * (place == 0),
+        )
     axes.axvline(1, color="gray", linewidth=1)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.set_yticks(range(len(jobs)), list(jobs))
-    axes.set(ylim=(len(jobs) - 0.5, -0.5), xlabel="fastest peer's time / fastgemm's time (higher is better)", title=title)
+    axes.set(
+        ylim=(len(jobs) - 0.5, -0.5),
+        xlabel="fastest peer's time / fastgemm's time (higher is better)",
+        title=title,
+    )
     figure.legend(loc="outside lower center", ncols=2, frameon=False, markerscale=0.8)
     figure.savefig(path, dpi=110)

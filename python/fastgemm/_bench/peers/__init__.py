@@ -19,7 +19,10 @@ _PEERS: dict[str, tuple[str, list[str], dict[str, str]]] = {
     "onnxruntime": ("onnx_runtime", ["onnx", "onnxruntime"], {}),
     "litert": ("litert", ["ai_edge_litert"], {}),
     "torch": ("pytorch", ["torch"], {}),
-    **{f"torch-{engine}": ("pytorch_quantized", ["torch"], {"engine": engine}) for engine in ("fbgemm", "onednn", "qnnpack")},
+    **{
+        f"torch-{engine}": ("pytorch_quantized", ["torch"], {"engine": engine})
+        for engine in ("fbgemm", "onednn", "qnnpack")
+    },
     "numkong": ("num_kong", ["numkong"], {}),
     "faiss": ("faiss_index", ["faiss"], {}),
 }
@@ -29,6 +32,8 @@ def installed(job: str, threads: int) -> dict[str, Callable[[Problem], Call | No
     """The set-up function of each installed peer that does this job."""
     found: dict[str, Callable[[Problem], Call | None]] = {}
     for name, (module, needs, extra) in _PEERS.items():
-        if all(map(find_spec, needs)) and (set_up := getattr(importlib.import_module(f".{module}", __name__), job, None)):
+        if all(map(find_spec, needs)) and (
+            set_up := getattr(importlib.import_module(f".{module}", __name__), job, None)
+        ):
             found[name] = partial(set_up, threads=threads, **extra)
     return found

@@ -34,7 +34,11 @@ def _interpreter(operator: str, options: Any, tensors: list[_Tensor], threads: i
             buffer.data = np.frombuffer(array.tobytes(), np.uint8)
         if scales is not None:
             tensor.quantization = q = schema.QuantizationParametersT()
-            q.scale, q.zeroPoint, q.quantizedDimension = np.atleast_1d(scales), np.full(np.size(scales), zero), axis
+            q.scale, q.zeroPoint, q.quantizedDimension = (
+                np.atleast_1d(scales),
+                np.full(np.size(scales), zero),
+                axis,
+            )
     code.builtinCode = code.deprecatedBuiltinCode = getattr(schema.BuiltinOperator, operator)
     node.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__.removesuffix("T"))
     node.builtinOptions, node.inputs, node.outputs = options, [0, 1, 2], [3]
@@ -63,14 +67,18 @@ def _as_float(tensor: _Tensor) -> _Tensor:
 
 
 def requantized_packed(p: Gemm, threads: int) -> Call:
-    return _interpreter("FULLY_CONNECTED", schema.FullyConnectedOptionsT(), _quantized(p, p.w_s8, (p.m, p.n)), threads)
+    return _interpreter(
+        "FULLY_CONNECTED", schema.FullyConnectedOptionsT(), _quantized(p, p.w_s8, (p.m, p.n)), threads
+    )
 
 
 def dynamic_linear(p: Gemm, threads: int) -> Call:
     options = schema.FullyConnectedOptionsT()
     options.asymmetricQuantizeInputs = True
     x, weights, bias, out = _quantized(p, p.w_s8, (p.m, p.n))
-    return _interpreter("FULLY_CONNECTED", options, [_as_float(x), weights, _as_float(bias), _as_float(out)], threads)
+    return _interpreter(
+        "FULLY_CONNECTED", options, [_as_float(x), weights, _as_float(bias), _as_float(out)], threads
+    )
 
 
 def convolution(p: Conv, threads: int, in_float: bool = False) -> Call:

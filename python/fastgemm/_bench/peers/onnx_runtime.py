@@ -13,7 +13,9 @@ from ..problems import Call, Conv, Gemm, Inputs
 _CONTRIB = "com.microsoft"
 
 
-def _session(op: str, inputs: list[Any], fed: set[int], result: type, threads: int, **attributes: Any) -> Call:
+def _session(
+    op: str, inputs: list[Any], fed: set[int], result: type, threads: int, **attributes: Any
+) -> Call:
     """The inputs at the `fed` positions arrive with each call; the others are constants."""
     named = {f"input{i}": np.asarray(value) for i, value in enumerate(inputs)}
     feed = {name: value for i, (name, value) in enumerate(named.items()) if i in fed}
@@ -41,7 +43,9 @@ def _qlinear(p: Inputs, weights: Any, scale: Any, zero: Any) -> list[Any]:
 
 
 def requantized_oneshot(p: Gemm, threads: int) -> Call:
-    return _session("QLinearMatMul", _qlinear(p, p.b_u8, p.w_scales[0], np.uint8(p.w_zero)), {0, 3}, np.uint8, threads)
+    return _session(
+        "QLinearMatMul", _qlinear(p, p.b_u8, p.w_scales[0], np.uint8(p.w_zero)), {0, 3}, np.uint8, threads
+    )
 
 
 def integer_oneshot(p: Gemm, threads: int) -> Call:
@@ -50,7 +54,9 @@ def integer_oneshot(p: Gemm, threads: int) -> Call:
 
 
 def requantized_packed(p: Gemm, threads: int) -> Call:
-    return _session("QLinearMatMul", _qlinear(p, p.b_s8, p.w_scales, np.zeros(p.n, np.int8)), {0}, np.uint8, threads)
+    return _session(
+        "QLinearMatMul", _qlinear(p, p.b_s8, p.w_scales, np.zeros(p.n, np.int8)), {0}, np.uint8, threads
+    )
 
 
 def dynamic_linear(p: Gemm, threads: int) -> Call:
@@ -63,6 +69,9 @@ def float_oneshot(p: Gemm, threads: int) -> Call:
 
 
 def convolution(p: Conv, threads: int) -> Call:
-    inputs = [*_qlinear(p, p.w_s8.transpose(0, 3, 1, 2).copy(), p.w_scales, np.zeros(p.outputs, np.int8)), p.bias]
+    inputs = [
+        *_qlinear(p, p.w_s8.transpose(0, 3, 1, 2).copy(), p.w_scales, np.zeros(p.outputs, np.int8)),
+        p.bias,
+    ]
     geometry = {"channels_last": 1, "auto_pad": "SAME_UPPER", "strides": [p.stride] * 2, "group": p.groups}
     return _session("QLinearConv", inputs, {0}, np.uint8, threads, domain=_CONTRIB, **geometry)

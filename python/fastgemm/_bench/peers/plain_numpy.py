@@ -13,7 +13,9 @@ def _exact_type(depth: int, largest_product: int) -> type:
 
 
 def _requantized(sums: Array, p: Inputs) -> Array:
-    return np.asarray(np.clip(np.rint(sums * (p.x_scale * p.w_scales / p.out_scale)) + p.out_zero, 0, 255), np.uint8)
+    return np.asarray(
+        np.clip(np.rint(sums * (p.x_scale * p.w_scales / p.out_scale)) + p.out_zero, 0, 255), np.uint8
+    )
 
 
 def requantized_oneshot(p: Gemm, threads: int) -> Call:
@@ -42,7 +44,9 @@ def dynamic_linear(p: Gemm, threads: int) -> Call:
 def _convolve(x: Array, w: Array, p: Conv) -> Array:
     edges = (p.taps // 2, (p.taps - 1) // 2)
     padded = np.pad(x[0], (edges, edges, (0, 0)))
-    patches = np.lib.stride_tricks.sliding_window_view(padded, (p.taps, p.taps, p.inputs))[:: p.stride, :: p.stride, 0]
+    patches = np.lib.stride_tricks.sliding_window_view(padded, (p.taps, p.taps, p.inputs))[
+        :: p.stride, :: p.stride, 0
+    ]
     if p.depthwise:
         return np.asarray(np.einsum("yxijc,cij->yxc", patches, w[..., 0]))
     return np.tensordot(patches, w, ((2, 3, 4), (1, 2, 3)))

@@ -24,7 +24,9 @@ def _select(engine: str, threads: int) -> bool:
 
 def _weights_and_bias(p: Inputs, weights: Array) -> tuple[Any, Any]:
     scales, zeros = torch.from_numpy(p.w_scales).double(), torch.zeros(len(weights), dtype=torch.int64)
-    return torch._make_per_channel_quantized_tensor(torch.from_numpy(weights), scales, zeros, 0), zeros.float()
+    return torch._make_per_channel_quantized_tensor(
+        torch.from_numpy(weights), scales, zeros, 0
+    ), zeros.float()
 
 
 def _activations(p: Inputs) -> Any:
