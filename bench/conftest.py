@@ -75,5 +75,6 @@ def pytest_terminal_summary(terminalreporter):
                 ratios[name].append(seconds / ours)
         for name, values in ratios.items():
             terminalreporter.line(
-                f"against {name}: geometric mean {statistics.geometric_mean(values):.2f}x, worst {min(values):.2f}x"
+                f"against {name}: geometric mean {statistics.geometric_mean(values):.2f}x, worst "
+                f"{min(values):.2f}x"
             )

@@ -42,7 +42,8 @@ def resnet():
         want = theirs(pixels).logits.numpy()
         classes = [labels[str(logits.argmax())].split(",")[0] for logits in (want, in_int8(image))]
         print(
-            f"{photo}: float32 logits within {np.abs(in_float(image) - want).max():.1e}; float32, int8 say {classes}"
+            f"{photo}: float32 logits within {np.abs(in_float(image) - want).max():.1e}; "
+            f"float32, int8 say {classes}"
         )
     show(
         "ResNet-50",

@@ -12,8 +12,9 @@ from cases import same
 W = (np.arange(9 * 20) * 37 % 256).astype(np.uint8).reshape(9, 20).view(np.int8)
 X = (np.arange(3 * 20) * 91 % 256).astype(np.uint8).reshape(3, 20)
 FIELDS = {
-    "a_scale": 0.02, "a_zero_point": 120, "b_scale": np.arange(1, 10) / 900, "b_zero_point": np.arange(9), "bias": np.arange(9) * 50,
-    "out_scale": 0.1, "out_zero_point": 3, "clamp": (-90, np.inf), "rounding": "double", "out_dtype": np.int8,
+    "a_scale": 0.02, "a_zero_point": 120, "b_scale": np.arange(1, 10) / 900, "b_zero_point": np.arange(9),
+    "bias": np.arange(9) * 50, "out_scale": 0.1, "out_zero_point": 3, "clamp": (-90, np.inf),
+    "rounding": "double", "out_dtype": np.int8,
 }  # fmt: skip
 
 

@@ -81,7 +81,10 @@ print(right, os.waitpid(child, 0)[1])
 
 
 def test_idle_workers_sleep():
-    code = "fg.matmul(a, a); time.sleep(0.3); start = time.process_time(); time.sleep(1); print(time.process_time() - start)"
+    code = (
+        "fg.matmul(a, a); time.sleep(0.3); start = time.process_time(); time.sleep(1); "
+        "print(time.process_time() - start)"
+    )
     assert float(run_python(BIG + code, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})) < 0.05
 
 

@@ -56,7 +56,10 @@ def trace(core, arguments):
     # The peers tune by /proc/cpuinfo, and QEMU looks in the guest's root first.
     cpuinfo = STATE / "root/proc/cpuinfo"
     cpuinfo.parent.mkdir(exist_ok=True)
-    fields = f"Features\t: fp asimd\nCPU implementer\t: 0x41\nCPU architecture: 8\nCPU variant\t: 0x0\nCPU part\t: {part:#x}\nCPU revision\t: 1\n"
+    fields = (
+        "Features\t: fp asimd\nCPU implementer\t: 0x41\nCPU architecture: 8\nCPU "
+        f"variant\t: 0x0\nCPU part\t: {part:#x}\nCPU revision\t: 1\n"
+    )
     cpuinfo.write_text("".join(f"processor\t: {i}\n{fields}\n" for i in range(os.cpu_count())))
     with tempfile.NamedTemporaryFile("r") as log:
         settings = {"BLOCK_LOG": log.name, "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": str(STATE / "peers")}
@@ -148,7 +151,8 @@ def report(core, arguments):
                 )
         if ratios:
             print(
-                f"  against the best peer: geometric mean {statistics.geometric_mean(ratios):.2f}x, worst {min(ratios):.2f}x"
+                "  against the best peer: geometric mean "
+                f"{statistics.geometric_mean(ratios):.2f}x, worst {min(ratios):.2f}x"
             )
 
 

@@ -11,19 +11,19 @@ class Call {
  public:
   // b is an array, or packed weights. Returns false to decline.
   bool parse(py::handle kernel, py::handle a, py::handle b, py::handle plans) {
-    a_ = view_array(a);
-    if (!a_ || a_->ndim == 0) return false;
-    has_rows_ = a_->ndim > 1;
-    p.m = has_rows_ ? a_->shape[a_->ndim - 2] : 1;
-    p.depth = {0, 1, 0, a_->shape[a_->ndim - 1]};
-    p.a = a_->matrix(has_rows_, true);
+    a_ = view_array(a).value_or(Array{});
+    if (a_.ndim == 0) return false;
+    has_rows_ = a_.ndim > 1;
+    p.m = has_rows_ ? a_.shape[a_.ndim - 2] : 1;
+    p.depth = {0, 1, 0, a_.shape[a_.ndim - 1]};
+    p.a = a_.matrix(has_rows_, true);
     if (!(PyCapsule_CheckExact(b.ptr()) ? parse_packed(from_capsule<PackedWeights>(b))
                                         : parse_array(kernel, b)))
       return false;
     // Only a layer made from floats has a plan for float32 rows and integer weights.
-    p.plan = find_plan(plans, a_->type, p.b_type);
-    p.quantizes_rows = a_->type == Type::kFloat32 && !p.is_real();
-    p.a_type = p.quantizes_rows ? Type::kUint8 : a_->type;
+    p.plan = find_plan(plans, a_.type, p.b_type);
+    p.quantizes_rows = a_.type == Type::kFloat32 && !p.is_real();
+    p.a_type = p.quantizes_rows ? Type::kUint8 : a_.type;
     if (p.plan == nullptr || (p.plan->rows >= 0 && p.plan->rows != p.m) ||
         (p.plan->columns >= 0 && p.plan->columns != p.n))
       return false;
@@ -40,8 +40,8 @@ class Call {
   }
 
   py::object attach_result(py::handle out) {
-    py::object result =
-        result_array(out, p.plan->result, result_shape(), {&*a_, b_ ? &*b_ : nullptr});
+    py::object result = result_array(out, p.plan->result, result_shape(),
+                                     {&a_, p.packed != nullptr ? nullptr : &b_});
     if (!result) return result;
     const Array array = view_checked(result);
     p.out = array.matrix(has_rows_, has_columns_);
@@ -79,27 +79,27 @@ class Call {
   }
 
   bool parse_array(py::handle kernel, py::handle b) {
-    b_ = view_array(b);
-    if (!b_ || b_->ndim == 0) return false;
-    has_columns_ = b_->ndim > 1;
+    b_ = view_array(b).value_or(Array{});
+    if (b_.ndim == 0) return false;
+    has_columns_ = b_.ndim > 1;
     p.kernel = &kernel_at(kernel);
-    p.b_type = b_->type;
-    p.n = has_columns_ ? b_->shape[b_->ndim - 1] : 1;
-    p.b = b_->matrix(true, has_columns_);
-    return b_->shape[b_->ndim - (has_columns_ ? 2 : 1)] == p.depth.length;
+    p.b_type = b_.type;
+    p.n = has_columns_ ? b_.shape[b_.ndim - 1] : 1;
+    p.b = b_.matrix(true, has_columns_);
+    return b_.shape[b_.ndim - (has_columns_ ? 2 : 1)] == p.depth.length;
   }
 
   bool parse_batch() {
     p.axes = axes_;
-    p.axis_count = std::max({a_->ndim - 2, b_ ? b_->ndim - 2 : 0, 0});
+    p.axis_count = std::max({a_.ndim - 2, b_.ndim - 2, 0});
     for (int i = 0; i < p.axis_count; ++i) {
       BatchAxis& axis = axes_[i] = {1, 0, 0, 0};
-      const auto broadcast = [&](const std::optional<Array>& array, Index& stride) {
-        const int own = array ? i - p.axis_count + array->ndim - 2 : -1;
-        if (own < 0 || array->shape[own] == 1) return true;
-        if (axis.size != 1 && axis.size != array->shape[own]) return false;
-        axis.size = array->shape[own];
-        stride = array->strides[own];
+      const auto broadcast = [&](const Array& array, Index& stride) {
+        const int own = i - p.axis_count + array.ndim - 2;
+        if (own < 0 || array.shape[own] == 1) return true;
+        if (axis.size != 1 && axis.size != array.shape[own]) return false;
+        axis.size = array.shape[own];
+        stride = array.strides[own];
         return true;
       };
       if (!broadcast(a_, axis.a_stride) || !broadcast(b_, axis.b_stride)) return false;
@@ -107,7 +107,7 @@ class Call {
     return true;
   }
 
-  std::optional<Array> a_, b_;
+  Array a_{}, b_{};
   bool has_rows_ = true, has_columns_ = true;
   BatchAxis axes_[kMaxAxes];
 };

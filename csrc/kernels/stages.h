@@ -31,17 +31,18 @@ struct Dequantize {
 };
 
 template <bool Offset>
-struct FloatRounding : Dequantize {
+struct FloatRounding {
   static constexpr bool kAddsZeroPoint = true;
+  Dequantize real;
   Ints zero_point;
 
   void set(const StageJob& job, Index column) {
-    Dequantize::set(job, column);
+    real.set(job, column);
     zero_point = splat<Ints>(job.zero_point);
   }
   Ints operator()(Ints sums, float /*row_scale*/) const {
     const Floats x = __builtin_convertvector(sums, Floats);
-    return round_to_int((Offset ? x + offset : x) * scale, zero_point);
+    return round_to_int((Offset ? x + real.offset : x) * real.scale, zero_point);
   }
 };
 

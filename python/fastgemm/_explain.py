@@ -33,7 +33,10 @@ class Explanation:
 
     def __str__(self) -> str:
         tile, blocking = ("x".join(map(str, sizes)) for sizes in (self.tile, self.blocking))
-        heading = f"kernel {self.kernel}, path {self.path}, tile {tile}, blocking {blocking}, threads {self.threads}"
+        heading = (
+            f"kernel {self.kernel}, path {self.path}, tile {tile}, blocking {blocking}, "
+            f"threads {self.threads}"
+        )
         return "\n- ".join([heading, *self.why])
 
 
@@ -52,7 +55,8 @@ def explain(a: ArrayLike, b: ArrayLike | PackedWeights, params: GemmParams | Non
     if facts["has_trick"] and path == "tiles":
         unsafe = sum(_fastgemm.unsafe_panels(matrix._native) for matrix in map(pack, _matrices(weights)))
         why.append(
-            f"{unsafe} unsafe panels take the widening kernel, and any others the 16-bit trick; see nudge_weights"
+            f"{unsafe} unsafe panels take the widening kernel, and any others the 16-bit "
+            "trick; see nudge_weights"
             if unsafe
             else "the weights are safe, so every panel takes the 16-bit trick"
         )

@@ -52,15 +52,18 @@ class Linear(Stored, kind="Linear"):
         The weights are quantized per output, and each row of the input as it arrives.
         """
         quantized, scales, _ = quantize_as("weights", _as_matrix(as_array("weights", weights)), INT8, axis=0)
-        if bias is not None and (bias := as_array("bias", bias)).size not in (1, len(quantized)):
+        if bias is not None and (given := as_array("bias", bias)).size not in (1, len(quantized)):
             raise ValueError(
-                f"bias has shape {bias.shape}; pass one value for each of {len(quantized)} outputs"
+                f"bias has shape {given.shape}; pass one value for each of {len(quantized)} outputs"
             )
         return cls._make(quantized, GemmParams(b_scale=scales, real_bias=bias), takes_floats=True)
 
     @classmethod
     def from_tesseract(cls, weights: ArrayLike, scales: ArrayLike) -> Linear:
-        """Tesseract's layer: int8 (outputs, inputs + 1) with the bias last, and the scales of a .traineddata file."""
+        """Tesseract's int8 layer.
+
+        `weights` is (outputs, inputs + 1) with the bias last; `scales` are those of a .traineddata file.
+        """
         matrix, factors = _as_matrix(as_array("weights", weights)), as_array("scales", scales)
         if matrix.dtype != INT8:
             raise TypeError(f"weights has dtype {matrix.dtype}; pass Tesseract's int8 weights")
@@ -68,7 +71,8 @@ class Linear(Stored, kind="Linear"):
             raise TypeError(f"scales has dtype {factors.dtype}; pass float32 or float64")
         if matrix.shape[1] == 0 or factors.shape != matrix.shape[:1]:
             raise ValueError(
-                f"weights has shape {matrix.shape} and scales {factors.shape}; pass (outputs, inputs + 1) and (outputs,)"
+                f"weights has shape {matrix.shape} and scales {factors.shape}; pass (outputs, "
+                "inputs + 1) and (outputs,)"
             )
         as_scales("scales", factors, "column", single=False)
         bias = 127 * matrix[:, -1].astype(np.int32)

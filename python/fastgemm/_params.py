@@ -67,12 +67,13 @@ class GemmParams(Stored, kind="GemmParams"):
         if not isinstance(self.rounding, str) or self.rounding not in ("single", "double", "float"):
             raise ValueError(f"rounding is {self.rounding!r}; pass 'single', 'double' or 'float'")
         if self.out_dtype is not None:
+            allowed: tuple[np.dtype[Any], ...]
             if self._requantizes:
                 allowed, case = (UINT8, INT8, INT16), "with out_scale or multiplier"
             elif self._has_operand_scale:
-                allowed, case = (FLOAT32, FLOAT64), "with scales but no out_scale"  # type: ignore[assignment]
+                allowed, case = (FLOAT32, FLOAT64), "with scales but no out_scale"
             else:
-                allowed, case = (INT32, INT64), "with no scale"  # type: ignore[assignment]
+                allowed, case = (INT32, INT64), "with no scale"
             fields["out_dtype"] = as_dtype(f"out_dtype {case}", self.out_dtype, allowed)
         single = self.out_dtype is None or self.out_dtype != FLOAT64
         fields["a_zero_point"] = as_integers("a_zero_point", self.a_zero_point, "row", -128, 255)
@@ -130,7 +131,8 @@ class GemmParams(Stored, kind="GemmParams"):
                 raise ValueError("real_bias needs a_scale or b_scale; without scales, use bias")
             if self.out_scale is not None and self.rounding != "float":
                 raise ValueError(
-                    f"real_bias with out_scale needs rounding='float', not {self.rounding!r}; or pass an integer bias"
+                    f"real_bias with out_scale needs rounding='float', not {self.rounding!r}; or pass "
+                    "an integer bias"
                 )
         if self._requantizes or self._has_operand_scale:
             self._check_integer_bias()
@@ -141,7 +143,8 @@ class GemmParams(Stored, kind="GemmParams"):
     def _check_integer_bias(self) -> None:
         if self.bias is not None and is_float(self.bias):
             raise TypeError(
-                "bias is floating-point, but 8-bit operands add it to integer sums; pass integers, or use real_bias"
+                "bias is floating-point, but 8-bit operands add it to integer sums; pass "
+                "integers, or use real_bias"
             )
 
     def _check_zero_point(self, name: str, dtype: np.dtype[Any]) -> None:

@@ -113,7 +113,8 @@ def _set_scaling(spec: PlanSpec, params: GemmParams, result: DType) -> None:
             spec.offset = np.where(real_bias == 0, np.float32(0), real_bias / (a32 * b32))
     if not np.isfinite(spec.offset).all():
         raise ValueError(
-            "real_bias / (a_scale * b_scale) is not finite in float32; pass a finite bias and scales above zero"
+            "real_bias / (a_scale * b_scale) is not finite in float32; pass a finite bias "
+            "and scales above zero"
         )
 
 

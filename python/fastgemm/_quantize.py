@@ -78,7 +78,7 @@ def quantize_as(
     else:
         scales, zeros = _asymmetric_scales(source, low)
 
-    q = np.empty(source.shape, dtype)
+    q: Array = np.empty(source.shape, dtype)
     if x.size and not _fastgemm.quantize(current_index(), source, scales, zeros, low, high, q):
         raise ValueError(
             f"{name} holds NaN or a value that is infinite in float32; replace those, as np.nan_to_num does"

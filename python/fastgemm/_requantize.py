@@ -41,6 +41,6 @@ def requantize(accumulators: ArrayLike, params: GemmParams) -> Array:
         shape = (1, 1, sums.size)
     result = np.empty(sums.shape, result_dtype(params, INT8))
     _fastgemm.requantize(
-        current_index(), np.require(sums, requirements="CA").reshape(shape), plan, result.reshape(shape)
+        current_index(), np.require(sums, requirements=["C", "A"]).reshape(shape), plan, result.reshape(shape)
     )
     return result

@@ -108,7 +108,7 @@ def _finish(sums: Array, p: GemmParams, operand_dtype: Any) -> Array:
         q = _clamped(_rounded(x, p, np.float32(a_scale), np.float32(b_scale)) + p.out_zero_point, p)
         return np.asarray(np.clip(q, limits.min, limits.max), limits.dtype)
     if p.a_scale is not None or p.b_scale is not None:
-        real = np.dtype(np.float32 if p.out_dtype is None else p.out_dtype).type
+        real: Any = np.dtype(np.float32 if p.out_dtype is None else p.out_dtype).type
         scale = _per_row(real(a_scale)) * real(b_scale)
         return _clamped(x.astype(real) * scale + real(0 if p.real_bias is None else p.real_bias), p)
     x = _clamped(x, p)

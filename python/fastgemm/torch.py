@@ -20,19 +20,19 @@ _Model = TypeVar("_Model", bound=nn.Module)
 
 # PyTorch's OpenMP threads spin between operations, so products run on them rather than against
 # them. A build without OpenMP has no such symbol, and then fastgemm's own threads serve.
-_GOMP_PARALLEL = (
-    ctypes.cast(getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None), ctypes.c_void_p).value or 0
-)  # type: ignore[arg-type,unused-ignore]
+_FUNCTION: Any = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+_GOMP_PARALLEL = ctypes.cast(_FUNCTION, ctypes.c_void_p).value or 0
 
 
-class DynamicLinear(nn.Module):
+class DynamicLinear(nn.Module):  # type: ignore[misc]
     """Stands in for an nn.Linear. Its state_dict holds int8 `weight`, `scale` and `bias`."""
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
         if linear.weight.dtype != torch.float32 or linear.weight.device.type != "cpu":
             raise TypeError(
-                f"the weights are {linear.weight.dtype} on {linear.weight.device}; call model.float().cpu() first"
+                f"the weights are {linear.weight.dtype} on {linear.weight.device}; call "
+                "model.float().cpu() first"
             )
         self.in_features, self.out_features = linear.in_features, linear.out_features
         self.layer = Linear.from_float(
@@ -43,7 +43,7 @@ class DynamicLinear(nn.Module):
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         if x.dtype != torch.float32 or not x.is_cpu:
             raise TypeError(f"x is {x.dtype} on {x.device}; pass float32 on the CPU")
-        if torch.jit.is_tracing():  # type: ignore[attr-defined,no-untyped-call,unused-ignore]
+        if torch.jit.is_tracing():
             raise RuntimeError(
                 "a trace would record this layer's output as a constant; trace the float model"
             )
@@ -95,7 +95,8 @@ class DynamicLinear(nn.Module):
             have, want = given[name], state[name]
             if (have.dtype, have.shape) != (want.dtype, want.shape):
                 error_msgs.append(
-                    f"{prefix}{name} is {have.dtype} {tuple(have.shape)}, not {want.dtype} {tuple(want.shape)}; "
+                    f"{prefix}{name} is {have.dtype} {tuple(have.shape)}, not {want.dtype} "
+                    f"{tuple(want.shape)}; "
                     "load float weights before quantize_dynamic"
                 )
                 return

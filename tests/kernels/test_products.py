@@ -124,7 +124,8 @@ def test_one_unsafe_pair_in_each_position(rng):
 @pytest.mark.parametrize(
     ("a_shape", "b_shape"),
     [((9,), (9,)), ((9,), (9, 5)), ((4, 9), (9,)), ((3, 4, 9), (9, 5)), ((9,), (3, 9, 5)), ((3, 4, 9), (9,)),
-     ((2, 1, 7, 9), (3, 9, 5)), ((3, 1, 9), (1, 9, 5)), ((0, 4, 9), (9, 5)), ((0, 9), (9, 5)), ((4, 9), (9, 0)), ((0,), (0,))],
+     ((2, 1, 7, 9), (3, 9, 5)), ((3, 1, 9), (1, 9, 5)),
+     ((0, 4, 9), (9, 5)), ((0, 9), (9, 5)), ((4, 9), (9, 0)), ((0,), (0,))],
 )  # fmt: skip
 def test_vectors_and_batches_follow_numpy(rng, a_shape, b_shape):
     a, b = operand(rng, a_shape, np.uint8), operand(rng, b_shape, np.int8)

@@ -133,8 +133,8 @@ constexpr Engine kInteger =
 
 }  // namespace
 
-const Engine kNeonReal = describe_engine<LaneLoop<Fmla>, Fmla>({320, 8, 4});
-const Elementwise kNeonElementwise = describe_elementwise();
+constexpr Engine kNeonReal = describe_engine<LaneLoop<Fmla>, Fmla>({320, 8, 4});
+constexpr Elementwise kNeonElementwise = describe_elementwise();
 const Kernel kNeon{"neon", kVectorBytes, &kInteger, &kNeonReal, &kNeonElementwise};
 
 }  // namespace fastgemm

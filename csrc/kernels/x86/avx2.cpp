@@ -59,8 +59,8 @@ constexpr Engine kInteger = describe_engine<WideningLoop, WideningDot>({1024, 32
 
 }  // namespace
 
-const Engine kAvx2Real = describe_engine<BroadcastLoop<RealDot, 6, 2>, RealDot>({384, 16, 40});
-const Elementwise kAvx2Elementwise = describe_elementwise();
+constexpr Engine kAvx2Real = describe_engine<BroadcastLoop<RealDot, 6, 2>, RealDot>({384, 16, 40});
+constexpr Elementwise kAvx2Elementwise = describe_elementwise();
 const Kernel kAvx2{"avx2", kVectorBytes, &kInteger, &kAvx2Real, &kAvx2Elementwise};
 
 }  // namespace fastgemm

@@ -34,7 +34,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         choices=[*JOBS, "all"],
         metavar="JOB",
-        help=f"may be repeated; one of {', '.join(JOBS)} or all. Default: requantized_oneshot, which is matmul_u8",
+        help=(
+            f"may be repeated; one of {', '.join(JOBS)} or all. Default: requantized_oneshot, "
+            "which is matmul_u8"
+        ),
     )
     parser.add_argument("--threads", type=int, default=1, help="for every contender; default: 1")
     parser.add_argument("--seed", type=int, help="scale the standard shapes at random")

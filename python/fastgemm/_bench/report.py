@@ -18,9 +18,7 @@ def _by_job(results: list[Result]) -> dict[str, list[Result]]:
 def table(results: list[Result]) -> str:
     lines = []
     for job, rows in _by_job(results).items():
-        lines.append(
-            f"{job:24}{'fastgemm us':>12}{'Gop/s':>8}{'numpy us':>12}{'peer us':>12}{'ratio':>9}  fastest peer"
-        )
+        lines.append(f"{job:24} fastgemm us   Gop/s    numpy us     peer us    ratio  fastest peer")
         for row in rows:
             ours, numpy, peer = (row.seconds[name] * 1e6 for name in ("fastgemm", "numpy", row.fastest_peer))
             lines.append(
