@@ -113,18 +113,19 @@ class Pool {
 };
 
 // Never destroyed: workers outlive main(), and after a fork the old pool's locks are unusable.
-Pool*& pool() {
-  static Pool* instance = [] {
-    pthread_atfork(nullptr, nullptr, [] { pool() = new Pool; });
-    return new Pool;
-  }();
-  return instance;
-}
+Pool* pool = nullptr;
+std::once_flag pool_made;
+
+void make_pool() { pool = new Pool; }
 
 }  // namespace
 
 void run_on_pool(int threads, Work work, void (*waiting)(void*), void* context) {
-  pool()->run(threads, work, waiting, context);
+  std::call_once(pool_made, [] {
+    make_pool();
+    pthread_atfork(nullptr, nullptr, make_pool);
+  });
+  pool->run(threads, work, waiting, context);
 }
 
 }  // namespace fastgemm
