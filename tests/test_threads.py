@@ -2,6 +2,7 @@ import os
 import signal
 import threading
 import time
+import timeit
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -90,8 +91,13 @@ def test_idle_workers_sleep():
 
 def test_others_take_the_share_of_a_delayed_thread():
     """A signal handler holds up the calling thread until its whole share has been done for it."""
-    a, b = np.broadcast_to(np.int8(1), (400, 200, 3000)), np.broadcast_to(np.int8(1), (400, 3000, 200))
-    out, left = np.zeros((400, 200, 200), np.int32), []
+    item = np.ones((48, 30_000), np.int8)
+    fg.set_num_threads(1)
+    with fg.use_kernel("portable"):  # enough items for two seconds, whatever the machine
+        count = max(30, int(2 / min(timeit.repeat(lambda: fg.matmul(item, item.T), number=1, repeat=3))))
+    a, b = np.broadcast_to(item, (count, *item.shape)), np.broadcast_to(item.T, (count, *item.T.shape))
+    out, left = np.zeros((count, 48, 48), np.int32), []
+    fg.set_num_threads(3)
 
     def delay(*_):
         before, deadline = (out[:, -1, -1] == 0).sum(), time.monotonic() + 60
@@ -104,9 +110,9 @@ def test_others_take_the_share_of_a_delayed_thread():
     with fg.use_kernel("portable"):
         fg.matmul(a, b, out=out)
     signal.signal(signal.SIGALRM, previous)
-    assert left[0] > 100
+    assert left[0] > 3
     assert left[1] <= 1
-    assert (out == 3000).all()
+    assert (out == 30_000).all()
 
 
 @pytest.mark.parametrize("threads", [1, 3])

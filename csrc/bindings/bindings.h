@@ -34,15 +34,24 @@ inline const Kernel& kernel_at(py::handle index) { return *kKernels[PyLong_AsLon
 // From a tuple with a plan or None for each pairing of operand types; null if there is none yet.
 const Plan* find_plan(py::handle plans, Type a, Type b);
 
-// The threads for a call from this thread, polling for Ctrl-C.
+// The threads for a call from this thread. They poll for Ctrl-C, which needs the GIL released.
 Team current_team();
+
+// pybind11's guard aborts the process if a daemon thread returns while Python is exiting.
+class GilReleased {
+ public:
+  GilReleased();
+  GilReleased(const GilReleased&) = delete;
+  GilReleased& operator=(const GilReleased&) = delete;
+  ~GilReleased();
+};
 
 // Calls action(team), without the GIL unless the work is too short to pay for that.
 template <class Action>
 void run_released(double cycles, Action action) {
-  if (cycles < 4000) return action(Team{});
+  if (cycles < 8000) return action(Team{});
   const Team team = current_team();
-  const py::gil_scoped_release released;
+  const GilReleased released;
   action(team);
 }
 

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <atomic>
 
 #include "bindings/bindings.h"
@@ -8,13 +10,32 @@ namespace {
 constexpr int kMaxThreads = 1024;
 std::atomic<int> thread_count{1};
 thread_local Team borrowed_team;
+thread_local PyThreadState* released_state = nullptr;
+
+// An exiting Python ends a daemon thread here by unwinding it. Park it instead, as 3.14 does.
+__attribute__((noinline)) void take_gil() {
+  struct Parking {
+    bool unwinding = true;
+    ~Parking() {
+      while (unwinding) pause();
+    }
+  } parking;
+  PyEval_RestoreThread(released_state);
+  parking.unwinding = false;
+}
 
 void poll_signals() {
-  const py::gil_scoped_acquire acquired;
-  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  take_gil();
+  std::optional<py::error_already_set> error;
+  if (PyErr_CheckSignals() != 0) error.emplace();
+  released_state = PyEval_SaveThread();
+  if (error) throw std::move(*error);
 }
 
 }  // namespace
+
+GilReleased::GilReleased() { released_state = PyEval_SaveThread(); }
+GilReleased::~GilReleased() { take_gil(); }
 
 Team current_team() {
   Team team = borrowed_team.openmp != nullptr ? borrowed_team : Team{thread_count};

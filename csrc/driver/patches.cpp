@@ -13,10 +13,11 @@ class RunWalk {
     const Index tap = run * patches_.layout.run_taps,
                 y = patches_.y.position(output_y, tap / patches_.x.taps);
     first_x_ = patches_.x.position(0, tap % patches_.x.taps);
-    if (patches_.y.contains(y)) line_ = image + y * patches_.x.size * patches_.pixel_bytes;
+    is_padding_ = !patches_.y.contains(y);
+    line_ = is_padding_ ? image : image + y * patches_.x.size * patches_.pixel_bytes;
   }
 
-  bool is_padding() const { return line_ == nullptr; }
+  bool is_padding() const { return is_padding_; }
   const Byte* at(Index output_x) const { return line_ + x_of(output_x) * patches_.pixel_bytes; }
   Index step() const { return patches_.x.stride * patches_.pixel_bytes; }
 
@@ -52,7 +53,8 @@ class RunWalk {
   const Patches& patches_;
   Byte fill_;
   Index first_x_;
-  const Byte* line_ = nullptr;
+  bool is_padding_;
+  const Byte* line_;
 };
 
 template <class Action>

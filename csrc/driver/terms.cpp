@@ -33,8 +33,8 @@ Terms::Terms(const Task& task, int a_shift, int b_shift)
   const Plan& plan = *p.plan;
   a_varies_ = p.quantizes_rows || plan.a_zero_point.varies();
   need_column_sums_ = a_varies_ || plan.a_zero_point[0] + a_shift != 0;
-  // For one row, tiles multiply as cheaply as a pass over the columns would.
-  a_varies_ |= need_column_sums_ && p.m == 1;
+  // For one row, wide tiles multiply faster than the driver's pass over the columns would.
+  a_varies_ |= need_column_sums_ && p.m == 1 && p.kernel->vector_bytes > 16;
   need_row_sums_ = plan.b_zero_point.varies() || plan.b_zero_point[0] + b_shift != 0;
   if (a_varies_) minus_a_zeros_ = task.scratch.take<std::int32_t>(task.rows.size());
   if (plan.b_zero_point.varies())
@@ -119,6 +119,7 @@ void Terms::add_to_column(Index column, Byte* sums) const {
   if (start.columns == nullptr) return;
   const Index count = task_.rows.size();
   const auto add = [count](auto* __restrict target, auto term) {
+#pragma GCC unroll 4
     for (Index i = 0; i < count; ++i) target[i] += term(i);
   };
   if (task_.product.is_real()) {

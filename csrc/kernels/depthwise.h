@@ -151,9 +151,12 @@ struct Depthwise {
           run_patch<false, Tail>(job, column, x, kPixels, target);
         }
         if (pixel >= job.pixels) break;
-        // A last pair of pixels is common, and needs no checks either.
-        if (kPixels == 4 && pixel + 2 == job.pixels && pixel < inner_end + 2)
+      }
+      // A last pair of pixels is common.
+      if (kPixels == 4 && pixel + 2 >= job.pixels) {
+        if (pixel + 2 == job.pixels && pixel >= inner_begin && pixel < inner_end + 2)
           return run_patch<false, Tail, 2>(job, column, x, 2, target);
+        return run_patch<true, Tail, 2>(job, column, x, job.pixels - pixel, target);
       }
       run_patch<true, Tail>(job, column, x, job.pixels - pixel, target);
     }

@@ -48,7 +48,8 @@ __attribute__((noinline)) void finish_last_panel(const MultiplyJob& shared,
 }
 
 template <class Loop, class Step, class Writer>
-void multiply_and_finish(const MultiplyJob& shared, const StageJob& shared_stage) {
+__attribute__((aligned(kHotAlignment))) void multiply_and_finish(const MultiplyJob& shared,
+                                                                 const StageJob& shared_stage) {
   const MultiplyJob job = shared;  // locals that the stores cannot alias
   const StageJob stage = shared_stage;
   constexpr int kColumns = Loop::kVectors * kLanes;

@@ -64,14 +64,15 @@ struct WeightPacker {
       Byte* target = job.panels + k / kGroup * kGroupBytes;
       Index columns = job.columns;
       const auto advance = [&] {
-        columns -= kPatchColumns;
         source += kPatchColumns * kElement;
         target += kPatchColumns / kPanel * job.panel_stride;
       };
       if (k + kPatchRows <= job.depth) {
-        for (; columns >= kPatchColumns; advance()) pack_patch<false>(job, source, target, 0, 0);
+        for (; columns >= kPatchColumns; columns -= kPatchColumns, advance())
+          pack_patch<false>(job, source, target, 0, 0);
       }
-      for (; columns > 0; advance()) pack_patch<true>(job, source, target, job.depth - k, columns);
+      for (; columns > 0; columns -= kPatchColumns, advance())
+        pack_patch<true>(job, source, target, job.depth - k, columns);
     }
   }
 

@@ -16,9 +16,12 @@ struct Sweeper {
   // A patch is as wide as four vectors of sums.
   static constexpr int kWidth = 4 * kLanes * kElement, kAcross = kWidth / kVectorBytes;
   static constexpr int kPerGroup = kGroup * kAcross;
-  static constexpr int kGroups =
-      Few == 0 ? kRegisters / 2 / kPerGroup
-               : (kElement == 4 ? 8 : (kVectorBytes == 64 ? (Few == 1 ? 1 : 2) : kRegisters / 8));
+  // Many rows share a patch that fills half the registers. One or two stream it, and on AVX-512
+  // are best served by few streams.
+  static constexpr int kStreamed = kVectorBytes == 64 ? (kElement == 4 ? 8 : Few)
+                                   : kElement == 4    ? kRegisters / 2 / at_least(Few, 1)
+                                                      : kRegisters / 8;
+  static constexpr int kGroups = Few == 0 ? kRegisters / 2 / kPerGroup : kStreamed;
   static constexpr int kRows = kGroups * kGroup;
   static constexpr Index kStripBytes = kVectorBytes == 64 ? 32 << 10 : 16 << 10;
 
@@ -33,30 +36,30 @@ struct Sweeper {
     }
   };
 
-  // Measured on x86 alone. Many rows make the strips too narrow for the hardware's prefetcher.
-  static FASTGEMM_INLINE void prefetch(const Rows& b, Index column) {
+  // For x86, where it was measured. Many rows make the strips too narrow for the hardware's
+  // prefetcher.
+  static FASTGEMM_INLINE void prefetch(const Rows& b, int group, Index column) {
     if (kVectorBytes == 16 || (Few != 0 && (kElement == 4 || kVectorBytes < 64))) return;
-    // Rows a multiple of 1024 apart share a few sets of L1, and would push each other out.
-    const bool crowded = Few == 0 && b.stride % 1024 == 0;
-    const auto each_line = [&](auto fetch) __attribute__((always_inline)) {
+    const auto each_line = [&](int rows_ahead, Index bytes_ahead,
+                               auto fetch) __attribute__((always_inline)) {
       FASTGEMM_UNROLL
-      for (int i = 0; i < kRows * ((kWidth + 63) / 64); ++i)
-        fetch(i % kRows, column + i / kRows * 64);
+      for (int i = 0; i < kGroup * ((kWidth + 63) / 64); ++i) {
+        fetch(b[group * kGroup + i % kGroup + rows_ahead] + column + i / kGroup * 64 + bytes_ahead);
+      }
     };
-    if (Few == 2)
-      each_line([&](int row, Index at) { __builtin_prefetch(b[row] + at + 256); });
-    else if (crowded)
-      each_line([&](int row, Index at) {
-        __builtin_prefetch(b[row + at_least(2 * kRows, 8)] + at, 0, 2);
-      });
-    else
-      each_line([&](int row, Index at) { __builtin_prefetch(b[row + at_least(kRows, 4)] + at); });
+    const auto to_l1 = [](const Byte* line) { __builtin_prefetch(line); };
+    const auto to_l2 = [](const Byte* line) { __builtin_prefetch(line, 0, 2); };
+    if (Few == 2) return each_line(0, 256, to_l1);
+    // Rows a multiple of 2048 apart share two sets of L1, and would push each other out.
+    if (Few == 0 && b.stride % 2048 == 0) return each_line(at_least(2 * kRows, 8), 0, to_l2);
+    each_line(at_least(kRows, 4), 0, to_l1);
   }
 
   // An Edge has only `rows` rows of `bytes` bytes.
   template <bool Edge>
   static FASTGEMM_INLINE void load_group(Bytes* v, const Rows& b, int group, Index column,
                                          Index rows, Index bytes) {
+    prefetch(b, group, column);
     FASTGEMM_UNROLL
     for (int i = 0; i < kPerGroup; ++i) {
       const int row = group * kGroup + i / kAcross, at = i % kAcross * kVectorBytes;
@@ -87,7 +90,6 @@ struct Sweeper {
   template <bool Edge>
   static FASTGEMM_INLINE void add_patch(const FewVectors& few, const Bytes* repeated, const Rows& b,
                                         Index column, Index rows, Index bytes, Sum* work) {
-    prefetch(b, column);
     if constexpr (Few != 0) {
       Sum sums[4 * Few];
       FASTGEMM_UNROLL
@@ -139,7 +141,8 @@ struct Sweeper {
         b.listed[row] = job.b + job.row_offsets[k + row];
       Sum* work = strip;
       for (Index at = begin; at < end;) {
-        if (at >= begin + head && k + kRows <= job.depth) {
+        // A list is padded with rows that exist, and zeros in `few` cancel them.
+        if (at >= begin + head && (Listed || k + kRows <= job.depth)) {
           for (Index left = (end - at) / kWidth; left != 0; --left, at += kWidth, work += step)
             add_patch<false>(few, repeated, b, at, 0, 0, work);
           if (at == end) break;
@@ -187,8 +190,8 @@ struct Sweeper {
     const Index strips = (patches + most - 1) / most,
                 strip_width = (patches + strips - 1) / strips * kWidth;
     // A short first patch aligns the loads of all the others, for the price of a whole one.
-    const bool aligns =
-        kVectorBytes > 16 && job.b_stride % kVectorBytes == 0 && patches >= 4 * job.few.count;
+    const bool aligns = kVectorBytes > 16 && job.b_stride % kVectorBytes == 0 &&
+                        patches >= (kElement == 4 ? 6 : 4 * job.few.count);
     Index head =
         aligns ? (-reinterpret_cast<Index>(job.b) & (kVectorBytes - 1)) / kElement * kElement : 0;
     for (Index begin = 0; begin < width; head = 0) {

@@ -153,8 +153,8 @@ struct PanelRun {
 
 // Rows `begin` to `end`, in tiles of R rows by V vectors.
 template <class Loop, int R, int V>
-__attribute__((noinline)) void run_tiles(const MultiplyJob& shared, PanelRun panels, Index begin,
-                                         Index end) {
+__attribute__((noinline, aligned(V == Loop::kVectors ? kHotAlignment : 16))) void run_tiles(
+    const MultiplyJob& shared, PanelRun panels, Index begin, Index end) {
   const MultiplyJob job = shared;  // a local that the stores cannot alias
   constexpr Index kColumns = Loop::kVectors * kLanes;
   const Index last_bytes = at_most<Index>(

@@ -40,18 +40,23 @@ FASTGEMM_INLINE Vector fold_blocks(Vector x, Combine /*combine*/) {
   return x;
 }
 
+// Byte I of the result comes from x or y in turn, a unit at a time, starting at byte First.
+template <int Unit, int First, int... I>
+FASTGEMM_INLINE Bytes alternate(Bytes x, Bytes y) {
+#if defined(__clang__)
+  return __builtin_shufflevector(x, y,
+                                 (First + I / (2 * Unit) * Unit + I % Unit + I / Unit % 2 * 16)...);
+#else
+  return __builtin_shuffle(
+      x, y, Bytes{(First + I / (2 * Unit) * Unit + I % Unit + I / Unit % 2 * 16)...});
+#endif
+}
+
 // Alternates units of x and y within each block.
 template <int Unit>
 FASTGEMM_INLINE Zipped zip(Bytes x, Bytes y) {
-  Zipped zipped{};
-  FASTGEMM_UNROLL
-  for (int i = 0; i < kBlockBytes; ++i) {
-    const int from = i / (2 * Unit) * Unit + i % Unit;
-    const Bytes& side = i / Unit % 2 == 0 ? x : y;
-    zipped.low[i] = side[from];
-    zipped.high[i] = side[from + kBlockBytes / 2];
-  }
-  return zipped;
+  return {alternate<Unit, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15>(x, y),
+          alternate<Unit, 8, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15>(x, y)};
 }
 
 // Deals pieces of 16 / Ways bytes out to the blocks, so that zipping Ways vectors within blocks

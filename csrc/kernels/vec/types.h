@@ -24,6 +24,14 @@ using Ints = std::int32_t __attribute__((vector_size(kVectorBytes)));
 using Unsigneds = std::uint32_t __attribute__((vector_size(kVectorBytes)));
 using Floats = float __attribute__((vector_size(kVectorBytes)));
 
+// The Arm model prices a loop that crosses a page as two, so without this its figures would move
+// by a tenth with every change of layout.
+#if defined(__aarch64__)
+constexpr int kHotAlignment = 4096;
+#else
+constexpr int kHotAlignment = 64;
+#endif
+
 struct Zipped {
   Bytes low, high;
 };
