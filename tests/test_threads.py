@@ -81,6 +81,20 @@ print(right, os.waitpid(child, 0)[1])
     assert run_python(BIG + code) == "True 0"
 
 
+def test_python_may_exit_while_daemon_threads_compute():
+    code = """
+import threading
+def forever():
+    while True:
+        fg.matmul(a, a)
+for _ in range(3):
+    threading.Thread(target=forever, daemon=True).start()
+time.sleep(0.1)
+print("bye")
+"""
+    assert run_python(BIG + code) == "bye"
+
+
 def test_idle_workers_sleep():
     code = (
         "fg.matmul(a, a); time.sleep(0.3); start = time.process_time(); time.sleep(1); "

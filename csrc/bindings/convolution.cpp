@@ -33,10 +33,14 @@ py::capsule make_convolution(py::handle kernel, py::handle filters, py::handle p
                              AxisSpec x, Index groups) {
   const Array w = view_checked(filters);
   const FilterShape shape{w.shape[0], w.shape[1], w.shape[2], w.shape[3], groups, x[1]};
-  return to_capsule(
-      std::unique_ptr<Layer>(new Layer{Convolution(kernel_at(kernel), w.type, w.data, shape,
-                                                   from_capsule<Plan>(plan), current_team()),
-                                       w.type, y, x}));
+  const Kernel& chosen = kernel_at(kernel);
+  const Plan& widest = from_capsule<Plan>(plan);
+  std::unique_ptr<Layer> layer;
+  run_released(static_cast<double>(w.shape[0] * w.strides[0]), [&](const Team& team) {
+    layer = std::make_unique<Layer>(
+        Layer{Convolution(chosen, w.type, w.data, shape, widest, team), w.type, y, x});
+  });
+  return to_capsule(std::move(layer));
 }
 
 py::tuple output_size(py::handle capsule, Index height, Index width) {

@@ -20,7 +20,7 @@ bool quantize(py::handle kernel, py::handle x, const Vector<float>& scales,
   const Index channels = source.shape[1], inner = source.shape[2],
               size = source.shape[0] * channels * inner;
   // A period is a stretch whose parameters lie side by side, or are all the same.
-  const bool across = inner < 64 && channels > 1;
+  const bool across = channels > 1 && (inner == 1 || (inner < 64 && channels * inner < 4096));
   const Index period = across ? round_up(1024, channels * inner) : (channels > 1 ? inner : size);
   std::vector<float> scale(across ? period + kMaxPanelColumns : 0, 1);
   std::vector<std::int32_t> zero_point(scale.size());

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from . import _fastgemm, _kernels
 from ._arrays import Array, as_int, as_operand, check_pairing, write_into
 from ._params import NO_PLANS, PER_ROW, GemmParams, as_params
-from ._plan import plans_for, resolve_for_weights, result_dtype
+from ._plan import plans_for, result_dtype, widest_plan
 from ._storage import Stored
 
 Pair: TypeAlias = int | Sequence[int]
@@ -70,7 +70,7 @@ class Conv2d(Stored, kind="Conv2d"):
             raise ValueError(
                 f"{', '.join(per_row)} is per row, which a convolution cannot take; pass one number"
             )
-        plan = _fastgemm.make_plan(resolve_for_weights(self._params, filters.dtype, len(filters)))
+        plan = widest_plan(self._params, filters.dtype, len(filters))
         self._filters, self._kernel, self._plans = (
             np.array(filters, order="C"),
             _kernels.current_name(),

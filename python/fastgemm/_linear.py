@@ -12,7 +12,7 @@ from ._fastgemm import matmul as native_matmul
 from ._kernels import use_kernel
 from ._packed import PackedWeights
 from ._params import NO_PLANS, GemmParams, as_params
-from ._plan import resolve, resolve_for_weights, slot, with_plan
+from ._plan import resolve, slot, widest_plan, with_plan
 from ._product import Product, check_product
 from ._quantize import quantize_as
 from ._storage import Stored
@@ -31,7 +31,7 @@ class Linear(Stored, kind="Linear"):
     def __init__(self, weights: ArrayLike, params: GemmParams | None = None) -> None:
         matrix = _as_matrix(as_operand("weights", weights))
         self._params = as_params(params)
-        resolve_for_weights(self._params, matrix.dtype, len(matrix))
+        widest_plan(self._params, matrix.dtype, len(matrix))  # refuses params that can never suit
         self._packed = PackedWeights(matrix.T)
         self._native = self._packed._native
         self._plans = NO_PLANS

@@ -153,9 +153,12 @@ def plans_for(params: GemmParams, a: DType, b: DType) -> Plans:
     return plans
 
 
-def resolve_for_weights(params: GemmParams, weights: DType, outputs: int) -> PlanSpec:
+def widest_plan(params: GemmParams, weights: DType, outputs: int) -> _fastgemm.Plan:
     """For a layer, whose input type is not yet known: the plan that allows the largest sums."""
     params._check_length(PER_COLUMN, outputs, "outputs")
+    cache: dict[DType, _fastgemm.Plan] = params.__dict__.setdefault("_widest_plans", {})
+    if weights in cache:
+        return cache[weights]
     specs, errors = [], []
     for a in [FLOAT32] if weights == FLOAT32 else TYPES[:2]:
         try:
@@ -164,4 +167,4 @@ def resolve_for_weights(params: GemmParams, weights: DType, outputs: int) -> Pla
             errors.append(error)
     if not specs:
         raise errors[0]
-    return min(specs, key=lambda spec: spec.narrow_depth)
+    return cache.setdefault(weights, _fastgemm.make_plan(min(specs, key=lambda spec: spec.narrow_depth)))

@@ -48,6 +48,7 @@ def test_a_given_scale_rounds_ties_to_even_and_saturates():
 @pytest.mark.parametrize("shape", [(70_001,), (700, 101), (3, 40_001)])
 def test_channels_stay_aligned_across_tasks(rng, shape):
     x, scales = rng.standard_normal(shape, f32), rng.uniform(0.03, 0.1, shape[-1]).astype(f32)
+    same(fg.quantize(x.T.copy(), axis=0, scale=scales)[0].T, fg.quantize(x, axis=-1, scale=scales)[0])
     same(fg.quantize(x, axis=-1, scale=scales)[0], np.clip(np.rint(x / scales), -128, 127).astype(np.int8))
 
 
