@@ -1,9 +1,7 @@
 // Calls on single arrays, which Python has checked and made dense.
-#include <atomic>
-
 #include "bindings/bindings.h"
-#include "driver/blocking.h"
 #include "driver/output.h"
+#include "driver/quantize.h"
 #include "driver/weight_scan.h"
 
 namespace fastgemm {
@@ -12,46 +10,32 @@ namespace {
 template <class T>
 using Vector = py::array_t<T, py::array::c_style>;
 
-// x and out are (outer, channels, inner), with one scale and zero point to each channel.
+Channels channels_of(py::handle x) {
+  const Array array = view_checked(x);
+  return {array.data, array.shape[0], array.shape[1], array.shape[2]};
+}
+
+py::tuple measure(py::handle kernel, py::handle x) {
+  const Kernel& chosen = kernel_at(kernel);
+  const Channels source = channels_of(x);
+  Vector<float> magnitudes(source.count), scales(source.count);
+  Vector<std::int32_t> zero_points(source.count);
+  run_released(static_cast<double>(source.size()) / 2, [&](const Team& team) {
+    measure_channels(chosen, source, magnitudes.mutable_data(), scales.mutable_data(),
+                     zero_points.mutable_data(), team);
+  });
+  return py::make_tuple(magnitudes, scales, zero_points);
+}
+
 bool quantize(py::handle kernel, py::handle x, const Vector<float>& scales,
               const Vector<std::int32_t>& zero_points, int low, int high, py::handle out) {
-  const Array source = view_checked(x), target = view_checked(out);
-  const auto run = kernel_at(kernel).elementwise->quantize;
-  const Index channels = source.shape[1], inner = source.shape[2],
-              size = source.shape[0] * channels * inner;
-  // A period is a stretch whose parameters lie side by side, or are all the same.
-  const bool across = channels > 1 && (inner == 1 || (inner < 64 && channels * inner < 4096));
-  const Index period = across ? round_up(1024, channels * inner) : (channels > 1 ? inner : size);
-  std::vector<float> scale(across ? period + kMaxPanelColumns : 0, 1);
-  std::vector<std::int32_t> zero_point(scale.size());
-  for (Index i = 0; across && i < period; ++i) {
-    scale[i] = scales.data()[i / inner % channels];
-    zero_point[i] = zero_points.data()[i / inner % channels];
-  }
-  std::atomic<bool> finite{true};
-  run_released(static_cast<double>(size) / 2, [&](Team team) {
-    constexpr Index kTaskSize = 65536;
-    team.threads = useful_threads(static_cast<double>(size) / 4, team.threads);
-    for_each_task(team, ceil_div(size, kTaskSize), [&](Index task, Worker& worker) {
-      float one_scale[kMaxVectorBytes / 4];
-      std::int32_t one_zero_point[kMaxVectorBytes / 4];
-      for (Index at = task * kTaskSize, end = std::min(at + kTaskSize, size); at < end;) {
-        const Index phase = at % period, count = std::min(period - phase, end - at),
-                    channel = at / period % channels;
-        QuantizeJob job{source.data + at * 4, count, {one_scale, 0}, {one_zero_point, 0}, low, high,
-                        target.data + at};
-        std::fill(std::begin(one_scale), std::end(one_scale), scales.data()[channel]);
-        std::fill(std::begin(one_zero_point), std::end(one_zero_point),
-                  zero_points.data()[channel]);
-        if (across) {
-          job.scale = {scale.data() + phase, 1};
-          job.zero_point = {zero_point.data() + phase, 1};
-        }
-        if (!run(job)) finite = false;
-        at += count;
-      }
-      worker.did(16 * kTaskSize);
-    });
+  const Kernel& chosen = kernel_at(kernel);
+  const Channels source = channels_of(x);
+  Byte* target = view_checked(out).data;
+  bool finite = true;
+  run_released(static_cast<double>(source.size()) / 2, [&](const Team& team) {
+    finite = quantize_channels(chosen, source, scales.data(), zero_points.data(), {low, high + 1},
+                               target, team);
   });
   return finite;
 }
@@ -85,6 +69,7 @@ Vector<std::int64_t> crowded_minimums(py::handle weights, bool depth_is_rows) {
 }  // namespace
 
 void bind_elementwise(py::module_& module) {
+  module.def("measure", measure);
   module.def("quantize", quantize);
   module.def("requantize", requantize_batch);
   module.def("crowded_minimums", crowded_minimums);

@@ -3,6 +3,7 @@
 #include "driver/blocking.h"
 #include "driver/packed.h"
 #include "driver/paths.h"
+#include "driver/rows.h"
 
 namespace fastgemm {
 namespace {
@@ -25,11 +26,7 @@ Product item_of(Product product, Index item) {
 
 Task::Task(const Product& product, Range rows, Range columns, Worker& worker)
     : product(product), rows(rows), columns(columns), worker(worker), scratch(worker.scratch) {
-  if (!product.quantizes_rows) return;
-  const Index count = rows.size();
-  scales = {scratch.take<std::int32_t>(count), scratch.take<std::int32_t>(count),
-            scratch.take<float>(count), scratch.take<float>(count),
-            scratch.take<std::int32_t>(count)};
+  if (product.quantizes_rows) scales = take_row_scales(rows.size(), scratch);
 }
 
 void run(const Product& product, Team team) {

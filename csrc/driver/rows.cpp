@@ -24,8 +24,6 @@ RowTable quantized_rows(const Task& task, Range rows, const Slice& slice) {
     const RowScales scales = scales_from(task.scales, some.begin - task.rows.begin);
     const RowTable table = floats(some, slice);
     if (slice.begin == 0) {
-      std::fill_n(scales.highest, align_up(some.size(), 16), 0);
-      std::fill_n(scales.lowest, align_up(some.size(), 16), 0);
       ops.widen_ranges(table, some.size(), scales);
       for_each_piece({slice.length, p.depth.length}, 4096, [&](Range k) {
         const Scratch::Scope inner(task.scratch);
@@ -42,6 +40,11 @@ RowTable quantized_rows(const Task& task, Range rows, const Slice& slice) {
 }
 
 }  // namespace
+
+RowScales take_row_scales(Index rows, Scratch& scratch) {
+  return {scratch.take_zeros<std::int32_t>(rows), scratch.take_zeros<std::int32_t>(rows),
+          scratch.take<float>(rows), scratch.take<float>(rows), scratch.take<std::int32_t>(rows)};
+}
 
 RowTable matrix_rows(const Kernel& kernel, const Matrix& matrix, Index element_bytes,
                      Index total_rows, Range rows, const Slice& slice, Index reach,

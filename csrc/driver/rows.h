@@ -35,6 +35,9 @@ class TableBuilder {
   const Byte** pointers_;
 };
 
+// With empty ranges.
+RowScales take_row_scales(Index rows, Scratch& scratch);
+
 // In what follows, `reach` is how many bytes from the start of each segment will be read.
 
 RowTable matrix_rows(const Kernel& kernel, const Matrix& matrix, Index element_bytes,

@@ -34,9 +34,10 @@ inline bool quantize(const QuantizeJob& shared) {
   Index at = 0;
   for (; at + kVectorBytes <= job.count; at += kVectorBytes) step(at, kVectorBytes);
   if (at < job.count) step(at, job.count - at);
-  int worst = 0;
-  for (int i = 0; i < kLanes; ++i) worst = at_least<int>(worst, largest[i]);
-  return worst < kInfinityBits;
+  const auto larger = [](Ints x, Ints y) { return at_least(x, y); };
+  const Ints worst = fold_blocks(largest, larger);
+  return at_least<int>(at_least<int>(worst[0], worst[1]), at_least<int>(worst[2], worst[3])) <
+         kInfinityBits;
 }
 
 // As integers, positive floats sort by signed value and negative ones by unsigned value,

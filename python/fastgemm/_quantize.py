@@ -73,10 +73,14 @@ def quantize_as(
             )
     elif zero_point is not None:
         raise ValueError(f"zero_point is {zero_point!r} but there is no scale; pass both, or neither")
-    elif dtype == INT8 if symmetric is None else symmetric:
-        scales, zeros, low = _symmetric_scales(source), np.full(channels, middle, np.int32), low + 1
     else:
-        scales, zeros = _asymmetric_scales(source, low)
+        magnitudes, scales, zeros = _fastgemm.measure(current_index(), source)
+        if dtype == INT8 if symmetric is None else symmetric:
+            with np.errstate(invalid="ignore"):  # NaN is refused below
+                scales = np.maximum(magnitudes / np.float32(127), np.float32(2.0**-126))
+            scales[magnitudes == 0], zeros[:], low = 1, middle, low + 1
+        else:
+            zeros += low
 
     q: Array = np.empty(source.shape, dtype)
     if x.size and not _fastgemm.quantize(current_index(), source, scales, zeros, low, high, q):
@@ -97,34 +101,6 @@ def _per_channel(name: str, value: Any, axis: int | None, channels: int, dtype: 
     if is_vector(value) and len(value) != channels:
         raise ValueError(f"{name} has {len(value)} values; pass one, or {channels} to match axis {axis}")
     return np.full(channels, value, dtype)
-
-
-def _range(source: Array) -> tuple[Array, Array]:
-    """Each channel's distances from zero. Values that are not finite are refused later."""
-    below, above = -source.min((0, 2), initial=0), source.max((0, 2), initial=0)
-    finite = np.isfinite(below) & np.isfinite(above)
-    return (below, above) if finite.all() else (np.zeros_like(below), np.zeros_like(above))
-
-
-def _usable(scales: Array, extent: Array) -> Array:
-    return np.where(extent == 0, np.float32(1), np.maximum(scales, np.float32(2.0**-126)))
-
-
-def _symmetric_scales(source: Array) -> Array:
-    extent = np.maximum(*_range(source))
-    return _usable(extent / np.float32(127), extent)
-
-
-def _asymmetric_scales(source: Array, low: int) -> tuple[Array, Array]:
-    below, above = _range(source)
-    with np.errstate(over="ignore"):
-        extent = above + below
-    # Halving is exact, and keeps the widest ranges from overflowing.
-    scales = _usable(
-        np.where(extent < np.inf, extent / np.float32(255), (above / 2 + below / 2) / np.float32(127.5)),
-        extent,
-    )
-    return scales, np.rint(below / scales).astype(np.int32) + low
 
 
 def dequantize(

@@ -1,0 +1,25 @@
+// Quantizing whole arrays.
+#pragma once
+
+#include "driver/shapes.h"
+#include "runtime/team.h"
+
+namespace fastgemm {
+
+// Dense float32 of shape (outer, count, inner), with one scale to each of `count` channels.
+struct Channels {
+  Byte* data;
+  Index outer, count, inner;
+
+  Index size() const { return outer * count * inner; }
+};
+
+// Each channel's largest magnitude, and its scale and zero point for asymmetric uint8.
+void measure_channels(const Kernel& kernel, const Channels& x, float* magnitudes, float* scales,
+                      std::int32_t* zero_points, Team team);
+
+// Returns false if x is not finite.
+bool quantize_channels(const Kernel& kernel, const Channels& x, const float* scales,
+                       const std::int32_t* zero_points, Range limits, Byte* out, Team team);
+
+}  // namespace fastgemm
