@@ -147,7 +147,7 @@ struct DepthwiseJob {
   Index taps;  // along the line
   Byte fill;
   Byte flip;            // still to do to the lines, for a group of 1
-  const Byte* weights;  // [vector of channels][line][tap][channel][group], and never -128
+  const Byte* weights;  // [line][tap][channel][group], read in whole vectors and never -128
   const void* start;    // per channel, read in whole vectors
   Index pixels;
   Byte* sums;

@@ -48,16 +48,14 @@ DepthwiseFilter::DepthwiseFilter(const Kernel& kernel, Type type, const Matrix& 
       layers_ = std::max(layers_, ceil_div(std::abs(weight(tap, c)), 127));
     }
   }
-  const Index vector = kernel.vector_bytes, per_vector = vector / unit,
-              layer_bytes = line_count_ * width * vector;
-  const Index bytes = ceil_div(channels, per_vector) * layers_ * layer_bytes;
+  const Index tap_bytes = channels * unit, layer_bytes = line_count_ * width * tap_bytes;
+  const Index bytes = layers_ * layer_bytes + kMaxVectorBytes;
   weights_ = allocate(bytes);
   std::memset(weights_.get(), 0, bytes);
   for (Index c = 0; c < channels; ++c) {
-    Byte* first = weights_.get() + c / per_vector * layers_ * layer_bytes + c % per_vector * unit;
     for (Index y = 0; y < height; ++y) {
-      Byte* target = first + y / group * width * vector + y % group;
-      for (Index tap = y * width; tap < (y + 1) * width; ++tap, target += vector) {
+      Byte* target = weights_.get() + y / group * width * tap_bytes + c * unit + y % group;
+      for (Index tap = y * width; tap < (y + 1) * width; ++tap, target += tap_bytes) {
         if (real) std::memcpy(target, taps.at(tap, c), 4);
         for (int rest = real ? 0 : weight(tap, c), layer = 0; rest != 0; ++layer) {
           const int part = std::clamp(rest, -127, 127);

@@ -62,7 +62,7 @@ struct Depthwise {
   // What stays the same along one vector of channels.
   struct Column {
     Index offset;    // into each line
-    Index channels;  // that remain from here
+    Index channels;  // of a Tail
     const Byte* weights;
     Bytes held[3 * Lines + 1];
     const Byte* lines[Lines + 1];
@@ -100,7 +100,7 @@ struct Depthwise {
     for (int i = 0; i < Lines; ++i) add_adjacent(column.lines[i], column.held + 3 * i);
     const Byte* weights = column.weights;
     for (Index i = 0; Lines == 0 && i < job.line_count; ++i) {
-      for (Index tap = 0; tap < job.taps; ++tap, weights += kVectorBytes) {
+      for (Index tap = 0; tap < job.taps; ++tap, weights += pitch) {
         FASTGEMM_UNROLL
         for (int p = 0; p < Pixels; ++p) {
           Dot::add(sums[p],
@@ -126,14 +126,15 @@ struct Depthwise {
 
   // Patches that start in `inner` are no Border.
   template <bool Tail>
-  static FASTGEMM_INLINE void run_column(const DepthwiseJob& job, Index channel, Index inner_begin,
-                                         Index inner_end) {
+  static FASTGEMM_INLINE void run_column(const DepthwiseJob& job, Index channel, Index count,
+                                         Index inner_begin, Index inner_end) {
     Column column;
     column.offset = channel * kUnit;
-    column.channels = job.channels - channel;
-    column.weights = job.weights + column.offset * job.line_count * job.taps;
+    column.channels = count;
+    column.weights = job.weights + column.offset;
     FASTGEMM_UNROLL
-    for (int i = 0; i < 3 * Lines; ++i) column.held[i] = load(column.weights + i * kVectorBytes);
+    for (int i = 0; i < 3 * Lines; ++i)
+      column.held[i] = load(column.weights + i * job.channels * kUnit);
     FASTGEMM_UNROLL
     for (int i = 0; i < Lines; ++i) column.lines[i] = job.lines[i] + column.offset;
     FASTGEMM_UNROLL
@@ -168,10 +169,20 @@ struct Depthwise {
     const Index room = job.width - job.first_x - (job.taps - 1) * job.dilation;
     const Index inner_begin = (stride - 1 - job.first_x) / stride;
     const Index inner_end = at_most((room + stride - 1) / stride, job.pixels) - (kPixels - 1);
-    Index channel = 0;
-    for (; channel + kChannels <= job.channels; channel += kChannels)
-      run_column<false>(job, channel, inner_begin, inner_end);
-    if (channel < job.channels) run_column<true>(job, channel, inner_begin, inner_end);
+    // Loads that cross cache lines take nearly twice as long; a short first vector aligns the rest.
+    const bool aligns =
+        kVectorBytes > 16 && job.channels % kChannels == 0 && job.channels >= 4 * kChannels;
+    const Index head =
+        aligns
+            ? (-reinterpret_cast<Index>(job.lines[job.line_count / 2]) & (kVectorBytes - 1)) / kUnit
+            : 0;
+    for (Index channel = 0, count = 0; channel < job.channels; channel += count) {
+      count = channel < head ? head : at_most<Index>(job.channels - channel, kChannels);
+      if (count == kChannels)
+        run_column<false>(job, channel, count, inner_begin, inner_end);
+      else
+        run_column<true>(job, channel, count, inner_begin, inner_end);
+    }
   }
 };
 

@@ -191,7 +191,7 @@ struct Sweeper {
                 strip_width = (patches + strips - 1) / strips * kWidth;
     // A short first patch aligns the loads of all the others, for the price of a whole one.
     const bool aligns = kVectorBytes > 16 && job.b_stride % kVectorBytes == 0 &&
-                        patches >= (kElement == 4 ? 6 : 4 * job.few.count);
+                        patches >= (kElement == 4 ? 6 : at_most<Index>(3 * job.few.count, 14));
     Index head =
         aligns ? (-reinterpret_cast<Index>(job.b) & (kVectorBytes - 1)) / kElement * kElement : 0;
     for (Index begin = 0; begin < width; head = 0) {
