@@ -87,8 +87,9 @@ class DepthwiseFilter::Loops {
 
   void run() const {
     const Window& x = patches_.x;
-    // Interleaved lines and sums together should stay in L1.
-    const Index limit = std::max<Index>((p_.is_real() ? 3072 : 6144) / p_.n, p_.n <= 1024 ? 16 : 4);
+    // Interleaved lines and sums together should stay in L1, but short runs are all set-up.
+    const Index fewest = p_.n > 1024 ? 4 : p_.is_real() && p_.n <= 256 ? 32 : 16;
+    const Index limit = std::max<Index>((p_.is_real() ? 3072 : 6144) / p_.n, fewest);
     const Index run_pixels = even_piece(x.outputs, limit, 4);
     const Index padding_bytes =
         std::min(x.size, x.position(run_pixels, x.taps) + x.padding) * patches_.pixel_bytes;
