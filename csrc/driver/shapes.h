@@ -23,10 +23,18 @@ struct Range {
   Index size() const { return end - begin; }
 };
 
+// The last piece takes in a remainder of up to `slack`.
+template <class Action>
+void for_each_piece(Range range, Index size, Index slack, Action action) {
+  for (Index at = range.begin, end = at; at < range.end; at = end) {
+    end = range.end - at <= size + slack ? range.end : at + size;
+    action(Range{at, end});
+  }
+}
+
 template <class Action>
 void for_each_piece(Range range, Index size, Action action) {
-  for (Index at = range.begin; at < range.end; at += size)
-    action(Range{at, std::min(at + size, range.end)});
+  for_each_piece(range, size, 0, action);
 }
 
 // The size of equal pieces, a multiple of `step` and about `limit` at most, that cover `total`.

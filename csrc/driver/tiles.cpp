@@ -7,8 +7,11 @@
 namespace fastgemm {
 namespace {
 
-// Sums wait for the output stage in a block of L1 of this many elements.
+// Sums wait for the output stage in a block of L1 of about this many elements.
 constexpr Index kBlockSums = 2 * kRowStep * kMaxPanelColumns;
+
+// Too few for a block of their own: alone they would read all of b for little work.
+constexpr Index kSpareRows = 5;
 
 // A task's columns of one slice of b. Those from `split` on are in `rest`.
 struct Block {
@@ -39,7 +42,7 @@ class TileLoops {
       const Index stride = align_up(task_.columns.size() * 4, 64) | 64;
       sums_ = {scratch.take(task_.rows.size() * stride), stride, 4};
     } else {
-      block_ = scratch.take(kBlockSums * 4);
+      block_ = scratch.take(2 * kBlockSums * 4);  // with room for spare rows
       if (blocking_.fuses) fused_ = output_.fused_multiply();
     }
     for_each_slice(span, blocking_.block_depth, [&](const Slice& slice, bool first, bool last) {
@@ -51,7 +54,7 @@ class TileLoops {
             stored ? p_.packed->column_sums(span_index) + task_.columns.begin : column_sums_,
             span.elements());
       }
-      for_each_piece(task_.rows, blocking_.block_rows,
+      for_each_piece(task_.rows, blocking_.block_rows, kSpareRows,
                      [&](Range rows) { run_rows(rows, slice, b, first, last); });
     });
   }
@@ -121,7 +124,7 @@ class TileLoops {
     const Index height = std::min(region.rows.size(), blocking_.stage_rows);
     const Index width = std::max(kBlockSums / height & -kMaxPanelColumns, kMaxPanelColumns);
     for_each_piece(region.columns, width, [&](Range columns) {
-      for_each_piece(region.rows, height, [&](Range rows) {
+      for_each_piece(region.rows, height, kSpareRows, [&](Range rows) {
         if (fused_ != nullptr)
           run_fused(part_of(region, rows, columns));
         else
