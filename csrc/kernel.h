@@ -96,8 +96,8 @@ struct Reading {
   bool is_unsigned;
 };
 
-// A few vectors against a matrix that is read once, where it lies. The vectors are padded with
-// zeros to a multiple of kMaxVectorBytes. Their sign is the opposite of the matrix's if the engine
+// A few vectors against a matrix that is read once, where it lies. Each vector is followed by
+// kMaxVectorBytes zeros. Their sign is the opposite of the matrix's if the engine
 // has unsigned_rows, and the same if not.
 struct FewVectors {
   const Byte* data;
@@ -118,8 +118,11 @@ struct SweepJob {
   Byte* sums;
   Index sums_stride;
   bool accumulate;
+  // Two ways to take the zero point out of a single vector, so that b needs no column sums.
+  // Kernels of kMaxVectorBytes take the first, and all others the second.
+  std::int8_t addend;  // to each element of a signed vector
   // Unless null, where each depth's row starts in b, with kMaxVectorBytes more to read.
-  // Only for one unsigned vector.
+  // Only for an unsigned vector.
   const Index* row_offsets;
 };
 

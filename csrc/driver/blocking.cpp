@@ -34,9 +34,8 @@ void choose_path(const Product& p, Blocking& blocking) {
 
 void block_skinny(const Product& p, Blocking& blocking) {
   const Index few = blocking.few_rows ? p.m : p.n;
-  const Index many = few <= 8 ? kMaxTaskSide : round_down(8 * kMaxTaskSide / few, kMaxPanelColumns);
-  blocking.task_rows = blocking.few_rows ? few : many;
-  blocking.task_columns = blocking.few_rows ? many : few;
+  blocking.task_rows = blocking.few_rows ? few : kMaxTaskSide;
+  blocking.task_columns = blocking.few_rows ? kMaxSkinnyColumns : few;
   blocking.block_rows = 64;
   blocking.block_depth = few <= 8 || p.is_real() ? 4096 : 8192;
 }

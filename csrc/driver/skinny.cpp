@@ -32,15 +32,22 @@ class SkinnyLoops {
     if (!p_.quantizes_rows && !few_zero.varies() && few_zero[0] + few_shift(!many_unsigned) == 0)
       many_unsigned = !many_unsigned;
     few_shift_ = few_shift(many_unsigned);
-    by_sign_ = blocking.path == Path::kSweep && few_rows_ && few_ == 1 &&
-               few_zero[0] + few_shift_ != 0 && many_.size() >= 8 * p_.kernel->vector_bytes;
-    if (by_sign_) {
-      many_unsigned = !engine_.unsigned_rows;
-      few_shift_ = -few_zero[0];
+    if (blocking.path == Path::kSweep && few_rows_ && few_ == 1 && few_zero[0] + few_shift_ != 0) {
+      // The widest kernels wait for memory, and can afford to multiply twice.
+      if (p_.kernel->vector_bytes == kMaxVectorBytes) {
+        many_unsigned = true;
+        few_shift_ = few_shift(many_unsigned);
+        addend_ = -few_zero[0] - few_shift_;
+      } else if (many_.size() >= 8 * p_.kernel->vector_bytes) {
+        by_sign_ = true;
+        many_unsigned = !engine_.unsigned_rows;
+        few_shift_ = -few_zero[0];
+      }
     }
     many_shift_ = shift_to(many_unsigned, many_type);
     few_reading_ = {few_shift_ != 0, many_unsigned != engine_.unsigned_rows};
     many_reading_ = {many_shift_ != 0 && !p_.quantizes_rows, many_unsigned};
+    few_shift_ += addend_;
   }
 
   void run_span(const Slice& span, Output& output) const {
@@ -61,6 +68,7 @@ class SkinnyLoops {
                        else
                          dots(slice, few, sums, first);
                      });
+      *few_sums += addend_ * static_cast<int>(span.length);
     }
 
     const auto* many_sums = reinterpret_cast<const std::int32_t*>(sums.at(few_, 0));
@@ -77,11 +85,10 @@ class SkinnyLoops {
  private:
   FewVectors copy_few(const Slice& slice, bool add_ones, std::int32_t* sums) const {
     const Index element = p_.element_bytes(), bytes = slice.length * element,
-                padded = align_up(bytes, kMaxVectorBytes);
+                padded = align_up(bytes, kMaxVectorBytes) + kMaxVectorBytes;
     const Index count = few_ + (add_ones ? 1 : 0), stride = padded | 64;
     const Matrix copy{task_.scratch.take(count * stride), stride, element};
-    for (Index f = 0; f < count && bytes < padded; ++f)
-      std::memset(copy.at(f, 0) + padded - kMaxVectorBytes, 0, kMaxVectorBytes);
+    for (Index f = 0; f < count; ++f) std::memset(copy.at(f, 0) + bytes, 0, kMaxVectorBytes);
     Matrix source = (few_rows_ ? p_.a : b_columns_).from(0, slice.begin);
     if (p_.is_real() || source.column_stride != 1) {
       copy_matrix(*p_.kernel, element, few_, slice.length, source, copy);
@@ -96,7 +103,7 @@ class SkinnyLoops {
   void sweep(const Slice& slice, const FewVectors& few, const Matrix& sums, bool first) const {
     const Matrix many = (few_rows_ ? b_columns_ : p_.a).from(many_.begin, slice.begin);
     engine_.sweep({few, many.data, many.column_stride, slice.length, many_.size(), many_reading_,
-                   sums.data, sums.row_stride, !first, nullptr});
+                   sums.data, sums.row_stride, !first, static_cast<std::int8_t>(addend_), nullptr});
     task_.worker.did(8 * slice.length * many_.size());
   }
 
@@ -129,7 +136,7 @@ class SkinnyLoops {
                    many_reading_,
                    sums.at(0, 0),
                    0,
-                   false,
+                   false, 0,
                    offsets});
     engine_.sweep({{magnitudes + room, 0, 1},
                    b,
@@ -139,7 +146,7 @@ class SkinnyLoops {
                    many_reading_,
                    sums.at(1, 0),
                    0,
-                   false,
+                   false, 0,
                    offsets + room});
     auto* __restrict result = reinterpret_cast<std::int32_t*>(sums.at(0, 0));
     const auto* below = reinterpret_cast<const std::int32_t*>(sums.at(1, 0));
@@ -174,7 +181,7 @@ class SkinnyLoops {
   Range many_;
   Matrix b_columns_;
   bool by_sign_ = false;
-  int few_shift_ = 0, many_shift_ = 0;
+  int few_shift_ = 0, many_shift_ = 0, addend_ = 0;
   Reading few_reading_{}, many_reading_{};
 };
 

@@ -22,7 +22,7 @@ std::int32_t* map_values(const PerIndex<std::int32_t>& values, Index first, Inde
 }  // namespace
 
 const std::int32_t* zeros() {
-  static std::int32_t values[2 * kMaxTaskSide];
+  static std::int32_t values[kMaxSkinnyColumns + 2 * kMaxPanelColumns];
   return values;
 }
 

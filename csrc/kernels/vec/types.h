@@ -32,6 +32,12 @@ constexpr int kHotAlignment = 4096;
 constexpr int kHotAlignment = 64;
 #endif
 
+// Hands a constant to a generic lambda.
+template <bool Value>
+struct Flag {
+  static constexpr bool kValue = Value;
+};
+
 struct Zipped {
   Bytes low, high;
 };
@@ -56,6 +62,13 @@ template <int Count, class Vector>
 FASTGEMM_INLINE void store_each(void* target, const Vector* v) {
   FASTGEMM_UNROLL
   for (int i = 0; i < Count; ++i) store(static_cast<Byte*>(target) + i * kVectorBytes, v[i]);
+}
+
+// Stops the compiler from working out early, and then spilling, addresses that follow from this one.
+template <class T>
+FASTGEMM_INLINE T* opaque(T* pointer) {
+  asm volatile("" : "+r"(pointer));
+  return pointer;
 }
 
 // Subtracting zero keeps the sign of -0.0, so it folds to a plain broadcast.
