@@ -1,6 +1,7 @@
 #include "driver/blocking.h"
 
 #include "driver/packed.h"
+#include "driver/rows.h"
 
 namespace fastgemm {
 namespace {
@@ -36,7 +37,12 @@ void block_skinny(const Product& p, Blocking& blocking) {
   const Index few = blocking.few_rows ? p.m : p.n;
   blocking.task_rows = blocking.few_rows ? few : kMaxTaskSide;
   blocking.task_columns = blocking.few_rows ? kMaxSkinnyColumns : few;
-  blocking.block_rows = 64;
+  // Rows that must be copied go in blocks that stay in cache.
+  const Matrix many = blocking.few_rows ? p.b.transposed() : p.a;
+  const bool in_place = !p.quantizes_rows && many.column_stride == p.element_bytes() &&
+                        has_small_gaps(many, p.depth.length * p.element_bytes()) &&
+                        p.depth.length <= 4096;
+  blocking.block_rows = in_place ? 1024 : 64;
   blocking.block_depth = few <= 8 || p.is_real() ? 4096 : 8192;
 }
 

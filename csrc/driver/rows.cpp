@@ -51,12 +51,10 @@ RowTable matrix_rows(const Kernel& kernel, const Matrix& matrix, Index element_b
                      Scratch& scratch) {
   const TableBuilder table(rows.size(), 1, scratch);
   const Index bytes = slice.length * element_bytes, excess = reach - bytes;
-  // A read past the end of a row is safe if it ends before the last row does, and if the gaps
-  // between rows are too small to hold an unmapped page.
-  constexpr Index kSmallestPage = 4096;
+  // A read past the end of a row is safe if it ends before the last row does.
   Index in_place = matrix.column_stride == element_bytes ? rows.end : rows.begin;
   if (excess > 0) {
-    const bool dense = matrix.row_stride > 0 && matrix.row_stride - bytes < kSmallestPage;
+    const bool dense = has_small_gaps(matrix, bytes);
     while (in_place > rows.begin &&
            (!dense || (total_rows - in_place) * matrix.row_stride < excess))
       --in_place;

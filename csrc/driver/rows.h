@@ -38,6 +38,12 @@ class TableBuilder {
 // With empty ranges.
 RowScales take_row_scales(Index rows, Scratch& scratch);
 
+// Whether rows of this many bytes ascend, with no room for an unmapped page between them.
+inline bool has_small_gaps(const Matrix& matrix, Index bytes) {
+  constexpr Index kSmallestPage = 4096;
+  return matrix.row_stride > 0 && matrix.row_stride - bytes < kSmallestPage;
+}
+
 // In what follows, `reach` is how many bytes from the start of each segment will be read.
 
 RowTable matrix_rows(const Kernel& kernel, const Matrix& matrix, Index element_bytes,

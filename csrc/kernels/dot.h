@@ -60,6 +60,11 @@ FASTGEMM_INLINE Bytes repeat_group(const Byte* group) {
   return Bytes(splat<Ints>(load<std::int32_t>(group)));
 }
 
+// How far apart to take `ways` of `count` rows. An odd number spreads them over the cache's sets.
+constexpr Index odd_spacing(Index count, int ways) {
+  return at_least<Index>((count / ways - 1) | 1, 1);
+}
+
 template <int Element>
 FASTGEMM_INLINE Bytes flipped(Bytes x, Bytes flips) {
   return Element == 1 ? x ^ flips : x;

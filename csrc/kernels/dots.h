@@ -17,19 +17,26 @@ struct Dots {
     // Enough independent sums to hide the latency of each.
     constexpr int kRows = Few * 8 <= kRegisters / 2 ? 2 * kRowBundle : kRowBundle;
     Index row = 0;
+    // Rows that go together lie far apart, so that each continues one long run of memory. Short
+    // rows, and Arm's narrow vectors, would lose more in scattering the sums.
+    if (kVectorBytes > 16 && job.many.length * Dot::kElement >= 256 && job.rows >= 3 * kRows) {
+      const Index spacing = odd_spacing(job.rows, kRows);
+      for (; row < spacing; ++row) add_rows<Dot, Unsigned, Flip, Few, kRows>(job, row, spacing);
+      row *= kRows;
+    }
     for (; row + kRows - kRowBundle < job.rows; row += kRows)
-      add_rows<Dot, Unsigned, Flip, Few, kRows>(job, row);
+      add_rows<Dot, Unsigned, Flip, Few, kRows>(job, row, 1);
     if (kRows > kRowBundle && row < job.rows)
-      add_rows<Dot, Unsigned, Flip, Few, kRowBundle>(job, row);
+      add_rows<Dot, Unsigned, Flip, Few, kRowBundle>(job, row, 1);
   }
 
   template <class Dot, bool Unsigned, bool Flip, int Few, int Rows>
-  static FASTGEMM_INLINE void add_rows(const DotsJob& job, Index row) {
+  static FASTGEMM_INLINE void add_rows(const DotsJob& job, Index row, Index spacing) {
     const Index bytes = job.many.length * Dot::kElement, whole = bytes & -kVectorBytes;
     typename Dot::Sum sums[Few][Rows / kRowBundle][kRowBundle] = {};
     const Byte* rows[Rows];
     FASTGEMM_UNROLL
-    for (int r = 0; r < Rows; ++r) rows[r] = job.many.pointers[row + r];
+    for (int r = 0; r < Rows; ++r) rows[r] = job.many.pointers[row + r * spacing];
     const auto step = [&](Index at, bool is_last) __attribute__((always_inline)) {
       FASTGEMM_UNROLL
       for (int r = 0; r < Rows; ++r) {
@@ -50,8 +57,15 @@ struct Dots {
     FASTGEMM_UNROLL
     for (int i = 0; i < Few * Rows / kRowBundle; ++i) {
       const int f = i % Few, bundle = i / Few;
-      fold_bundle_into(job.sums + f * job.sums_stride + (row + bundle * kRowBundle) * 4,
-                       sums[f][bundle], kAdd);
+      Byte* target = job.sums + f * job.sums_stride + (row + bundle * kRowBundle * spacing) * 4;
+      if (spacing == 1) {
+        fold_bundle_into(target, sums[f][bundle], kAdd);
+        continue;
+      }
+      const auto folded = fold_bundle(sums[f][bundle], kAdd);
+      FASTGEMM_UNROLL
+      for (int r = 0; r < kRowBundle; ++r, target += spacing * 4)
+        store(target, load<decltype(+folded[0])>(target) + folded[r]);
     }
   }
 };

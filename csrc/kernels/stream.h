@@ -77,10 +77,9 @@ struct Stream {
 
   static FASTGEMM_INLINE void add_strip(const SweepJob& job, const Columns& columns, Sum* strip) {
     const Index gap = job.b_stride - (columns.end - columns.begin);
-    // Rows that go together lie far apart, so that each continues one long run of memory. An odd
-    // spacing spreads them over the cache's sets.
+    // Rows that go together lie far apart, so that each continues one long run of memory.
     for (Index k = 0, spacing = 1; k < job.depth; k += spacing * kRows) {
-      if (!kListed) spacing = at_least<Index>(((job.depth - k) / kRows - 1) | 1, 1);
+      if (!kListed) spacing = odd_spacing(job.depth - k, kRows);
       // A list is padded with rows that exist, and zeros in `few` cancel them.
       const Index count = kListed ? kRows : job.depth - k;
       for (Index i = 0; i < spacing; ++i) {
