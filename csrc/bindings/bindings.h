@@ -15,6 +15,11 @@ void bind_products(py::module_& module);
 void bind_convolution(py::module_& module);
 void bind_elementwise(py::module_& module);
 void bind_threads(py::module_& module);
+void bind_shortcuts(py::module_& module);
+
+// Packed weights need no kernel.
+py::object matmul(py::handle kernel, py::handle a, py::handle b, py::handle plans, py::handle out);
+py::object convolve(py::handle capsule, py::handle images, py::handle plans, py::handle out);
 
 // A capsule is several times quicker to open than a bound class.
 template <class T>

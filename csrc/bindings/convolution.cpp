@@ -50,6 +50,8 @@ py::tuple output_size(py::handle capsule, Index height, Index width) {
                         window_over(width, filter.width, layer.x).outputs);
 }
 
+}  // namespace
+
 py::object convolve(py::handle capsule, py::handle images, py::handle plans, py::handle out) {
   const auto& layer = from_capsule<Layer>(capsule);
   const FilterShape& filter = layer.convolution.shape();
@@ -74,8 +76,6 @@ py::object convolve(py::handle capsule, py::handle images, py::handle plans, py:
       });
   return result;
 }
-
-}  // namespace
 
 void bind_convolution(py::module_& module) {
   module.def("make_convolution", make_convolution);

@@ -17,4 +17,5 @@ PYBIND11_MODULE(_fastgemm, module, pybind11::mod_gil_not_used()) {
   bind_convolution(module);
   bind_elementwise(module);
   bind_threads(module);
+  bind_shortcuts(module);
 }

@@ -112,15 +112,6 @@ class Call {
   BatchAxis axes_[kMaxAxes];
 };
 
-py::object matmul(py::handle kernel, py::handle a, py::handle b, py::handle plans, py::handle out) {
-  Call call;
-  py::object result = call.parse(kernel, a, b, plans) ? call.attach_result(out) : py::object();
-  if (!result) return py::none();
-  call.merge_batch_into_rows();
-  run_released(estimate_cycles(call.p), [&](const Team& team) { run(call.p, team); });
-  return result;
-}
-
 py::object topk(py::handle kernel, py::handle a, py::handle b, py::handle plans, Index k) {
   Call call;
   if (!call.parse(kernel, a, b, plans) || k < 0 || k > call.p.n) return py::none();
@@ -180,6 +171,15 @@ py::object unpack(py::handle capsule) {
 }
 
 }  // namespace
+
+py::object matmul(py::handle kernel, py::handle a, py::handle b, py::handle plans, py::handle out) {
+  Call call;
+  py::object result = call.parse(kernel, a, b, plans) ? call.attach_result(out) : py::object();
+  if (!result) return py::none();
+  call.merge_batch_into_rows();
+  run_released(estimate_cycles(call.p), [&](const Team& team) { run(call.p, team); });
+  return result;
+}
 
 void bind_products(py::module_& module) {
   module.def("matmul", matmul);

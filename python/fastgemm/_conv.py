@@ -41,8 +41,8 @@ def _as_padding(padding: Any) -> list[tuple[int, int]]:
     return [_SAME if padding == "same" else (0, 0)] * 2
 
 
-class Conv2d(Stored, kind="Conv2d"):
-    """conv2d with its filters packed and its parameters resolved once."""
+class Conv2d(_fastgemm.ConvolutionCall, Stored, kind="Conv2d"):
+    """conv2d with its filters packed and its parameters resolved once: call `layer(x, out=None)`."""
 
     def __init__(
         self,
@@ -85,11 +85,7 @@ class Conv2d(Stored, kind="Conv2d"):
     def kernel(self) -> str:
         return self._kernel
 
-    def __call__(self, x: ArrayLike, *, out: Array | None = None) -> Array:
-        """Convolve a batch of NHWC images."""
-        result = _fastgemm.convolve(self._native, x, self._plans, out)
-        if result is not None:
-            return result
+    def _call_checked(self, x: ArrayLike, *, out: Array | None = None) -> Array:
         images = as_operand("x", x)
         check_pairing("x", images.dtype, "w", self._filters.dtype)
         shape = self._result_shape(images.shape)

@@ -40,8 +40,8 @@ def _index_of(name: str, argument: str) -> int:
 
 _FROM_ENVIRONMENT = os.environ.get("FASTGEMM_KERNEL", "").strip()
 _DEFAULT = _index_of(_FROM_ENVIRONMENT or _RUNNABLE[0], "FASTGEMM_KERNEL")
-_chosen = ContextVar("fastgemm_kernel", default=_DEFAULT)
-current_index = _chosen.get
+CHOSEN = ContextVar("fastgemm_kernel", default=_DEFAULT)
+current_index = CHOSEN.get
 
 
 def current_name() -> str:
@@ -49,7 +49,7 @@ def current_name() -> str:
 
 
 def why_current() -> str:
-    if _chosen.get(None) is not None:
+    if CHOSEN.get(None) is not None:
         return "use_kernel chose it"
     if _FROM_ENVIRONMENT:
         return "FASTGEMM_KERNEL chose it"
@@ -63,11 +63,11 @@ def use_kernel(name: str) -> AbstractContextManager[None]:
 
 @contextmanager
 def _using(index: int) -> Iterator[None]:
-    token = _chosen.set(index)
+    token = CHOSEN.set(index)
     try:
         yield
     finally:
-        _chosen.reset(token)
+        CHOSEN.reset(token)
 
 
 _fastgemm.set_l2_bytes(_system.cache_bytes().get("L2", _system.DEFAULT_L2_BYTES))

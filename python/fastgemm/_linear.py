@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import FLOAT32, FLOAT64, INT8, UINT8, Array, as_array, as_int, as_operand
-from ._fastgemm import matmul as native_matmul
+from ._fastgemm import LinearCall
 from ._kernels import use_kernel
 from ._packed import PackedWeights
 from ._params import NO_PLANS, GemmParams, as_params
@@ -25,8 +25,8 @@ def _as_matrix(weights: Array) -> Array:
     return weights
 
 
-class Linear(Stored, kind="Linear"):
-    """`layer(x)` is `matmul(x, weights.T, params)` for weights of shape (outputs, inputs)."""
+class Linear(LinearCall, Stored, kind="Linear"):
+    """`layer(x, out=None)` is `matmul(x, weights.T, params, out=out)` for weights of shape (outputs, inputs)."""
 
     def __init__(self, weights: ArrayLike, params: GemmParams | None = None) -> None:
         matrix = _as_matrix(as_operand("weights", weights))
@@ -99,10 +99,8 @@ class Linear(Stored, kind="Linear"):
         """A copy of the (outputs, inputs) weights; quantized, for a layer from floats."""
         return self._packed.unpack().T
 
-    def __call__(self, x: ArrayLike, *, out: Array | None = None) -> Array:
-        """Apply the layer to the last axis of `x`."""
-        result = native_matmul(0, x, self._native, self._plans, out)
-        return self._check(x).multiply(out) if result is None else result
+    def _call_checked(self, x: ArrayLike, *, out: Array | None = None) -> Array:
+        return self._check(x).multiply(out)
 
     def topk(self, x: ArrayLike, k: int) -> tuple[Array, Array]:
         """The k largest outputs for each row of `x` and their indices, as fastgemm.topk gives them."""
