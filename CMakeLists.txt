@@ -20,6 +20,8 @@ add_library(kernels OBJECT csrc/kernels/registry.cpp)
 # Kernels unroll by pragma; -O3 adds only size.
 set(FASTGEMM_OPTIMIZE -O2 CACHE STRING "The optimization flag for kernels")
 target_compile_options(kernels PRIVATE ${FASTGEMM_OPTIMIZE})
+# By default GCC allocates registers loop by loop, and spills at the border of every tile.
+target_compile_options(kernels PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fira-region=one>)
 
 # Instruction-set flags go on one file each.
 function(add_kernel file)

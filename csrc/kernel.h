@@ -36,7 +36,7 @@ struct RowTable {
 };
 
 // The right operand as tiles read it. A panel is [depth / group][panel_columns][group], with
-// int8 or float32 elements and zeros for padding.
+// 8-bit or float32 elements and zeros for padding.
 struct Panels {
   const Byte* data;
   Index panel_stride;
@@ -97,8 +97,8 @@ struct Reading {
 };
 
 // A few vectors against a matrix that is read once, where it lies. Each vector is followed by
-// kMaxVectorBytes zeros. Their sign is the opposite of the matrix's if the engine
-// has unsigned_rows, and the same if not.
+// kMaxVectorBytes zeros. Their sign is the opposite of the matrix's if the engine's
+// rows and columns differ in sign, and the same if not.
 struct FewVectors {
   const Byte* data;
   Index stride;
@@ -186,9 +186,12 @@ struct StageJob {
 };
 using Stage = void (*)(const StageJob&);
 
+constexpr int kLeastUsualShift = -17;
+
 // Steps that a stage may skip.
 struct StageNeeds {
   bool shift_left;  // some shift is -1 or more
+  bool tiny;        // some multiplier other than 0 has a shift below kLeastUsualShift
   bool offset;
   bool clamp;
 };
@@ -207,6 +210,7 @@ struct Engine {
   int block_depth;       // the deepest panel that stays in cache beside its rows
   int macs_per_cycle;    // roughly, to judge when threads pay
   bool unsigned_rows;    // the left operand is uint8 rather than int8
+  bool unsigned_columns; // so is the right operand, in panels
   int packed_row_bytes;  // per element after pack_rows, or 0 if tiles read rows as they are
   int sweep_rows;        // up to this many rows, a sweep beats packing a large b
   int depthwise_group;
@@ -264,6 +268,7 @@ struct Kernel {
   const char* name;
   int vector_bytes;
   const Engine* integer;
+  const Engine* for_uint8;  // weights; the same, unless it can spare them their flip
   const Engine* real;
   const Elementwise* elementwise;
 };

@@ -76,7 +76,7 @@ class DepthwiseFilter::Loops {
         patches_(*p_.patches),
         engine_(p_.engine()),
         output_(task),
-        shift_(shift_to(engine_.unsigned_rows, p_.a_type)),
+        shift_(shift_to(mixes_signs(engine_), p_.a_type)),
         inputs_(patches_.pixel_bytes / p_.element_bytes()),
         unit_(engine_.depthwise_group * p_.element_bytes()),
         start_(task.scratch.take<std::int32_t>(p_.n + kMaxPanelColumns)) {

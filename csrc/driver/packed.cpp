@@ -14,7 +14,7 @@ void pack_panels(const Kernel& kernel, Type type, const Matrix& b, Index depth, 
                  Byte* panels, Index stride, Scratch& scratch) {
   const Engine& engine = engine_for(kernel, type);
   const Index element = engine.element_bytes;
-  const Byte flip = flip_of(shift_to(false, type));
+  const Byte flip = flip_of(shift_to(engine.unsigned_columns, type));
   if (b.column_stride == element)
     return engine.pack_row_major({b.data, b.row_stride, depth, columns, flip, panels, stride});
   if (b.row_stride == element)
@@ -131,7 +131,7 @@ void PackedWeights::unpack(Matrix target) const {
   if (!has_panels()) return copy_matrix(kernel, 1, depth.length, columns, plain(), target);
   const Engine& engine = this->engine();
   const Index element = engine.element_bytes, group = engine.group;
-  const Byte flip = flip_of(shift_to(false, type));
+  const Byte flip = flip_of(shift_to(engine.unsigned_columns, type));
   for_each_piece({0, columns}, engine.panel_columns, [&](Range range) {
     for (Index k = 0; k < depth.length; ++k) {
       Byte* row = data_.get() + offset_of({0, 1, k - k % group, 1}, range.begin) + k % group;

@@ -28,7 +28,7 @@ class PackedWeights {
   bool has_panels() const { return stride_ != 0; }
   Panels panels(const Slice& slice, Index column) const;
   Matrix plain() const { return {data_.get(), 1, depth.elements()}; }
-  // Over one span of the depth, as int8.
+  // Over one span of the depth, as the panels hold them.
   const std::int32_t* column_sums(Index span) const { return column_sums_.data() + span * columns; }
   Index unsafe_panels() const;
   // Recovers the matrix, which must be of one segment.

@@ -14,7 +14,14 @@ constexpr Index size_of(Type type) {
 }
 
 inline const Engine& engine_for(const Kernel& kernel, Type type) {
-  return type == Type::kFloat32 ? *kernel.real : *kernel.integer;
+  if (type == Type::kFloat32) return *kernel.real;
+  return type == Type::kUint8 ? *kernel.for_uint8 : *kernel.integer;
+}
+
+// Whether it multiplies uint8 by int8. If not, its skinny loops take like with like, and its
+// depthwise loop int8 with int8.
+inline bool mixes_signs(const Engine& engine) {
+  return engine.unsigned_rows != engine.unsigned_columns;
 }
 
 struct Range {

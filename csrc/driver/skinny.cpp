@@ -20,12 +20,13 @@ class SkinnyLoops {
         many_(few_rows_ ? task.columns : task.rows),
         b_columns_((p_.packed != nullptr ? p_.packed->plain() : p_.b).transposed()) {
     if (p_.is_real()) return;
+    const bool mixed = mixes_signs(engine_);
     const Type few_type = few_rows_ ? p_.a_type : p_.b_type,
                many_type = few_rows_ ? p_.b_type : p_.a_type;
     const PerIndex<std::int32_t>& few_zero =
         few_rows_ ? p_.plan->a_zero_point : p_.plan->b_zero_point;
     const auto few_shift = [&](bool many_unsigned) {
-      return shift_to(many_unsigned != engine_.unsigned_rows, few_type);
+      return shift_to(many_unsigned != mixed, few_type);
     };
     // Read the many as they are, unless flipping them spares their sums.
     bool many_unsigned = p_.quantizes_rows ? engine_.unsigned_rows : many_type == Type::kUint8;
@@ -40,12 +41,12 @@ class SkinnyLoops {
         addend_ = -few_zero[0] - few_shift_;
       } else if (many_.size() >= 8 * p_.kernel->vector_bytes) {
         by_sign_ = true;
-        many_unsigned = !engine_.unsigned_rows;
+        many_unsigned = !mixed;
         few_shift_ = -few_zero[0];
       }
     }
     many_shift_ = shift_to(many_unsigned, many_type);
-    few_reading_ = {few_shift_ != 0, many_unsigned != engine_.unsigned_rows};
+    few_reading_ = {few_shift_ != 0, many_unsigned != mixed};
     many_reading_ = {many_shift_ != 0 && !p_.quantizes_rows, many_unsigned};
     few_shift_ += addend_;
   }

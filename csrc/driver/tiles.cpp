@@ -13,6 +13,9 @@ constexpr Index kBlockSums = 2 * kRowStep * kMaxPanelColumns;
 // Too few for a block of their own: alone they would read all of b for little work.
 constexpr Index kSpareRows = 5;
 
+// The sums of the rows that whole tiles leave over must still fit the block.
+constexpr Index kFusedColumns = 1024;
+
 // A task's columns of one slice of b. Those from `split` on are in `rest`.
 struct Block {
   Panels first;
@@ -28,7 +31,7 @@ class TileLoops {
         engine_(p_.engine()),
         blocking_(blocking),
         output_(output),
-        terms_(task, shift_to(engine_.unsigned_rows, p_.a_type), shift_to(false, p_.b_type)) {}
+        terms_(task, shift_to(engine_.unsigned_rows, p_.a_type), shift_to(engine_.unsigned_columns, p_.b_type)) {}
 
   void run_span(const Slice& span, Index span_index) {
     Scratch& scratch = task_.scratch;
@@ -122,7 +125,10 @@ class TileLoops {
 
   void run_columns(const Region& region, bool first, bool last, Index work_per_sum) {
     const Index height = std::min(region.rows.size(), blocking_.stage_rows);
-    const Index width = std::max(kBlockSums / height & -kMaxPanelColumns, kMaxPanelColumns);
+    Index width = std::max(kBlockSums / height & -kMaxPanelColumns, kMaxPanelColumns);
+    // Fused tiles need no block of sums, and take one panel at a time themselves.
+    if (fused_ != nullptr && region.b.safe == nullptr && region.rows.size() <= height + kSpareRows)
+      width = std::max(width, kFusedColumns);
     for_each_piece(region.columns, width, [&](Range columns) {
       for_each_piece(region.rows, height, kSpareRows, [&](Range rows) {
         if (fused_ != nullptr)

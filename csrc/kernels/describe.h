@@ -51,6 +51,16 @@ constexpr Engine describe_engine(Tuning tuning) {
   return engine;
 }
 
+// The same engine with tiles of uint8 by uint8, which spares such operands their flips.
+template <class Loop, class Dot>
+constexpr Engine with_unsigned_tiles(Engine engine) {
+  engine.unsigned_rows = engine.unsigned_columns = true;
+  engine.multiply = multiply<Loop, Loop>;
+  engine.choose_fused = choose_fused<Loop>;
+  engine.pack_rows = pack_rows<Loop, Dot>;
+  return engine;
+}
+
 constexpr Elementwise describe_elementwise() {
   return {choose_stage, quantize, widen_ranges, choose_scales, quantize_rows};
 }

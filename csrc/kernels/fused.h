@@ -32,7 +32,7 @@ FASTGEMM_INLINE void finish_panels(const MultiplyJob& job, const StageJob& stage
             FASTGEMM_UNROLL
             for (int v = 0; v < V; ++v) loaded[v] = steps[v];
             FASTGEMM_UNROLL
-            for (int r = 0; r < R; ++r, out += stage.out_stride)
+            for (int r = 0; r < R; ++r, out = opaque(out + stage.out_stride))
               finish_row<Writer, V>(stage, loaded, sums[r], row + r, out, count);
           });
     }
@@ -61,27 +61,30 @@ __attribute__((aligned(kHotAlignment))) void multiply_and_finish(const MultiplyJ
 template <class Loop, class Step, bool Clamp>
 FusedMultiply fuse_bytes(Type result) {
   if (result == Type::kUint8)
-    return multiply_and_finish<Loop, Step, ByteWriter<std::uint8_t, Clamp, !Step::kAddsZeroPoint>>;
+    return multiply_and_finish<Loop, Step, ByteWriter<std::uint8_t, Clamp, Step::kLeft>>;
   if (result == Type::kInt8)
-    return multiply_and_finish<Loop, Step, ByteWriter<std::int8_t, Clamp, !Step::kAddsZeroPoint>>;
+    return multiply_and_finish<Loop, Step, ByteWriter<std::int8_t, Clamp, Step::kLeft>>;
   return nullptr;
 }
 
-template <class Loop, template <bool> class Step>
+template <class Loop, class Step>
 FusedMultiply fuse_bytes(Type result, bool rare_step, bool clamp) {
   if (rare_step) return nullptr;
-  return clamp ? fuse_bytes<Loop, Step<false>, true>(result)
-               : fuse_bytes<Loop, Step<false>, false>(result);
+  return clamp ? fuse_bytes<Loop, Step, true>(result) : fuse_bytes<Loop, Step, false>(result);
 }
 
 template <class Loop>
 FusedMultiply choose_fused(Scaling scaling, Type result, StageNeeds needs) {
   switch (scaling) {
     case Scaling::kSingle:
-      return fuse_bytes<Loop, SingleRounding>(result, needs.shift_left, needs.clamp);
+#if defined(FASTGEMM_HAS_ROUNDING_NARROW)
+      return fuse_bytes<Loop, ShiftedSingleRounding>(result, needs.tiny, needs.clamp);
+#else
+      return fuse_bytes<Loop, SingleRounding<false>>(result, needs.shift_left, needs.clamp);
+#endif
     case Scaling::kDouble:
       return needs.shift_left ? nullptr : fuse_bytes<Loop, DoubleRounding<false>, true>(result);
-    case Scaling::kFloat: return fuse_bytes<Loop, FloatRounding>(result, needs.offset, needs.clamp);
+    case Scaling::kFloat: return fuse_bytes<Loop, FloatRounding<false>>(result, needs.offset, needs.clamp);
     case Scaling::kDequantize:
       if (result != Type::kFloat32 || needs.clamp) break;
       return multiply_and_finish<Loop, Dequantize, WordWriter<Floats, false>>;

@@ -17,10 +17,10 @@ struct WeightPacker {
   static constexpr int kPatchColumns = at_least(kPanel, kPerVector);
 
   // Only `rows` by `columns` of an Edge patch exist in the source.
-  template <bool Edge>
+  template <bool Edge, bool Flip = true>
   static FASTGEMM_INLINE void pack_patch(const PackWeightsJob& job, const Byte* source,
                                          Byte* target, Index rows, Index columns) {
-    const auto flips = splat<Bytes>(job.flip);
+    const auto flips = splat<Bytes>(Flip ? job.flip : Byte{0});
     FASTGEMM_UNROLL
     for (int k = 0; k < kPatchRows; k += kGroup) {
       if (Edge && k / kStep * kStep >= rows) return;
@@ -67,10 +67,14 @@ struct WeightPacker {
         source += kPatchColumns * kElement;
         target += kPatchColumns / kPanel * job.panel_stride;
       };
-      if (k + kPatchRows <= job.depth) {
-        for (; columns >= kPatchColumns; columns -= kPatchColumns, advance())
-          pack_patch<false>(job, source, target, 0, 0);
+      const Index whole = k + kPatchRows <= job.depth ? columns / kPatchColumns : 0;
+      if (kElement == 1 && job.flip != 0) {
+        for (Index i = 0; i < whole; ++i, advance()) pack_patch<false>(job, source, target, 0, 0);
+      } else {
+        for (Index i = 0; i < whole; ++i, advance())
+          pack_patch<false, false>(job, source, target, 0, 0);
       }
+      columns -= whole * kPatchColumns;
       for (; columns > 0; columns -= kPatchColumns, advance())
         pack_patch<true>(job, source, target, job.depth - k, columns);
     }

@@ -21,6 +21,6 @@ constexpr Elementwise kElementwise = describe_elementwise();
 
 }  // namespace
 
-const Kernel kPortable{"portable", kVectorBytes, &kInteger, &kReal, &kElementwise};
+const Kernel kPortable{"portable", kVectorBytes, &kInteger, &kInteger, &kReal, &kElementwise};
 
 }  // namespace fastgemm

@@ -33,9 +33,15 @@ FASTGEMM_INLINE void interleave(Bytes* v) {
   }
 }
 
+constexpr auto kAdd = [](auto x, auto y) { return x + y; };
+
 // Combines all lanes of v[i] into lane i.
 template <class Vector, class Combine>
 FASTGEMM_INLINE Vector fold_bundle(const Vector (&v)[kRowBundle], Combine combine) {
+#if defined(FASTGEMM_HAS_PAIRWISE_ADD)
+  if constexpr (__is_same(const Combine, decltype(kAdd)))
+    return add_pairs(add_pairs(v[0], v[1]), add_pairs(v[2], v[3]));
+#endif
   const auto halve = [&](Zipped z) { return Bytes(combine(Vector(z.low), Vector(z.high))); };
   const Bytes front = halve(zip<4>(Bytes(v[0]), Bytes(v[1])));
   const Bytes back = halve(zip<4>(Bytes(v[2]), Bytes(v[3])));
@@ -50,8 +56,6 @@ FASTGEMM_INLINE void fold_bundle_into(void* target, const Vector (&v)[kRowBundle
   const Vector after = combine(before, fold_bundle(v, combine));
   __builtin_memcpy(target, &after, kBlockBytes);
 }
-
-constexpr auto kAdd = [](auto x, auto y) { return x + y; };
 
 // Transposes `rows` rows of `bytes` bytes, in units of Unit bytes, flipping as it goes.
 // A last unit that the source fills only in part is padded with zeros.

@@ -12,6 +12,9 @@ FASTGEMM_INLINE Vector load_strip(const Strip<T>& strip, Index column) {
   return load<Vector>(strip.data + column * strip.step);
 }
 
+// What a Step with integer results leaves for the Writer to do.
+enum class Left : std::uint8_t { kNothing, kZeroPoint, kRounding };
+
 template <class Vector>
 struct Unscaled {
   void set(const StageJob& /*job*/, Index /*column*/) {}
@@ -32,7 +35,7 @@ struct Dequantize {
 
 template <bool Offset>
 struct FloatRounding {
-  static constexpr bool kAddsZeroPoint = true;
+  static constexpr Left kLeft = Left::kNothing;
   Dequantize real;
   Ints zero_point;
 
@@ -50,7 +53,7 @@ struct FloatRounding {
 // provided that the rounding shift is at least 1.
 template <bool ShiftLeft>
 struct SingleRounding {
-  static constexpr bool kAddsZeroPoint = false;
+  static constexpr Left kLeft = Left::kZeroPoint;
   Ints multiplier, left;
   RoundingShift round;
 
@@ -66,9 +69,24 @@ struct SingleRounding {
   }
 };
 
+// The same for 8-bit results and no tiny multiplier, where narrowing can round: shifting the sum
+// first puts twice the result in the upper half of each lane.
+struct ShiftedSingleRounding {
+  static constexpr Left kLeft = Left::kRounding;
+  Ints multiplier, left;
+
+  void set(const StageJob& job, Index column) {
+    multiplier = load_strip<Ints>(job.multiplier, column);
+    left = load_strip<Ints>(job.shift, column) - kLeastUsualShift;
+  }
+  Ints operator()(Ints x, float /*row_scale*/) const {
+    return high_product(shift_left_saturating(x, left), multiplier);
+  }
+};
+
 template <bool ShiftLeft>
 struct DoubleRounding {
-  static constexpr bool kAddsZeroPoint = false;
+  static constexpr Left kLeft = Left::kZeroPoint;
   Ints multiplier, left, right, fraction;
 
   void set(const StageJob& job, Index column) {
@@ -98,11 +116,20 @@ FASTGEMM_INLINE void store_vectors(Byte* out, const Vector* v, Index bytes) {
     store_first(out + (V - 1) * kVectorBytes, Bytes(v[V - 1]), rest);
 }
 
-// Saturates four vectors to one of bytes, still dealt, adding a zero point if asked to.
-template <bool Unsigned, bool Add = false>
+// Saturates four vectors to one of bytes, still dealt.
+template <bool Unsigned, Left ToDo = Left::kNothing>
 FASTGEMM_INLINE auto to_bytes(const Ints (&v)[4], Shorts zero_point = Shorts{}) {
+#if defined(FASTGEMM_HAS_ROUNDING_NARROW)
+  if constexpr (ToDo == Left::kRounding) {
+    const auto twice = [&](int i) {
+      return add_without_wrapping(upper_halves(v[i], v[i + 1]), zero_point + zero_point);
+    };
+    return narrow_halving<Unsigned>(twice(0), twice(2));
+  }
+#endif
   const auto half = [&](int i) {
-    return Add ? add_without_wrapping(narrow(v[i], v[i + 1]), zero_point) : narrow(v[i], v[i + 1]);
+    const Shorts x = narrow(v[i], v[i + 1]);
+    return ToDo == Left::kZeroPoint ? add_without_wrapping(x, zero_point) : x;
   };
   if constexpr (Unsigned)
     return narrow_unsigned(half(0), half(2));
@@ -110,7 +137,7 @@ FASTGEMM_INLINE auto to_bytes(const Ints (&v)[4], Shorts zero_point = Shorts{}) 
     return narrow_signed(half(0), half(2));
 }
 
-template <class T, bool Clamp, bool AddZeroPoint>
+template <class T, bool Clamp, Left ToDo>
 struct ByteWriter {
   using Value = Ints;
   static constexpr int kBytes = 1;
@@ -118,7 +145,7 @@ struct ByteWriter {
   template <int V>
   static FASTGEMM_INLINE void write(const StageJob& job, Byte* out, const Ints (&v)[4],
                                     Index count) {
-    auto x = to_bytes<T(-1) == 255, AddZeroPoint>(
+    auto x = to_bytes<T(-1) == 255, ToDo>(
         v, splat<Shorts>(static_cast<std::int16_t>(job.zero_point)));
     using Vector = decltype(x);
     if constexpr (Clamp)
@@ -224,10 +251,13 @@ void run_stage(const StageJob& shared) {
 template <class Step, bool Clamp>
 Stage integer_stage(Type result) {
   if (result == Type::kUint8)
-    return run_stage<Step, ByteWriter<std::uint8_t, Clamp, !Step::kAddsZeroPoint>>;
+    return run_stage<Step, ByteWriter<std::uint8_t, Clamp, Step::kLeft>>;
   if (result == Type::kInt8)
-    return run_stage<Step, ByteWriter<std::int8_t, Clamp, !Step::kAddsZeroPoint>>;
-  return run_stage<Step, ShortWriter<!Step::kAddsZeroPoint>>;
+    return run_stage<Step, ByteWriter<std::int8_t, Clamp, Step::kLeft>>;
+  if constexpr (Step::kLeft == Left::kRounding)
+    return nullptr;
+  else
+    return run_stage<Step, ShortWriter<Step::kLeft == Left::kZeroPoint>>;
 }
 
 // A stage that needs the rare step always clamps too, to keep the binary small.
@@ -248,6 +278,12 @@ inline Stage choose_stage(Scaling scaling, Type result, StageNeeds needs) {
   if (result == Type::kInt64 || result == Type::kFloat64) return nullptr;
   switch (scaling) {
     case Scaling::kSingle:
+#if defined(FASTGEMM_HAS_ROUNDING_NARROW)
+      if (!needs.tiny && result != Type::kInt16) {
+        return needs.clamp ? integer_stage<ShiftedSingleRounding, true>(result)
+                           : integer_stage<ShiftedSingleRounding, false>(result);
+      }
+#endif
       return integer_stage<SingleRounding>(result, needs.shift_left, needs.clamp);
     case Scaling::kDouble:
       return integer_stage<DoubleRounding>(result, needs.shift_left, needs.clamp);

@@ -92,10 +92,8 @@ FASTGEMM_INLINE void start_sums(typename Loop::Sum (&sums)[R][V], const Start& s
     FASTGEMM_UNROLL
     for (int p = 0; p < 2; ++p) {
       if (p == start.products) break;
-      FASTGEMM_EACH_SUM (r, v) {
-        sums[r][v] += Order::rows(start.row_factors[p] + row, r) *
-                      Order::columns(start.column_factors[p] + column, r, v);
-      }
+      const std::int32_t *left = opaque(start.row_factors[p]) + row, *right = opaque(start.column_factors[p]) + column;
+      FASTGEMM_EACH_SUM (r, v) sums[r][v] += Order::rows(left, r) * Order::columns(right, r, v);
     }
   }
 }
@@ -122,28 +120,27 @@ FASTGEMM_INLINE void run_tile(const MultiplyJob& job, const Byte* panel, Index r
   finish(sums);
 }
 
-// The last vector of each row holds `last_bytes` bytes of sums.
-template <int R, int V, class Sum>
+// Unless it is Whole, the last vector of each row holds only `last_bytes` bytes of sums.
+template <int R, int V, bool Whole, class Sum>
 FASTGEMM_INLINE void store_sums(Sum (*sums)[V], Byte* target, Index stride, Index last_bytes,
                                 bool accumulate) {
-  const auto at = [&](int r, int v) { return target + r * stride + v * kVectorBytes; };
-  if (last_bytes == kVectorBytes) {
-    if (accumulate) {
-      FASTGEMM_EACH_SUM (r, v) sums[r][v] += load<Sum>(at(r, v));
-    }
-    FASTGEMM_EACH_SUM (r, v) store(at(r, v), sums[r][v]);
-    return;
+  const auto each_row = [&](auto action) __attribute__((always_inline)) {
+    Byte* row = opaque(target);
+    FASTGEMM_UNROLL
+    for (int r = 0; r < R; ++r, row = opaque(row + stride)) action(sums[r], row);
+  };
+  constexpr Index kLast = (V - 1) * kVectorBytes;
+  if (accumulate) {
+    each_row([&](Sum* v, const Byte* row) __attribute__((always_inline)) {
+      FASTGEMM_UNROLL
+      for (int i = 0; i < V - 1; ++i) v[i] += load<Sum>(row + i * kVectorBytes);
+      v[V - 1] += Sum(Whole ? load(row + kLast) : load_first(row + kLast, last_bytes & ~3));
+    });
   }
-  FASTGEMM_EACH_SUM (r, v) {
-    if (accumulate)
-      sums[r][v] += Sum(v < V - 1 ? load(at(r, v)) : load_first(at(r, v), last_bytes & ~3));
-  }
-  FASTGEMM_EACH_SUM (r, v) {
-    if (v < V - 1)
-      store(at(r, v), sums[r][v]);
-    else
-      store_first(at(r, v), Bytes(sums[r][v]), last_bytes & ~3);
-  }
+  each_row([&](Sum* v, Byte* row) __attribute__((always_inline)) {
+    store_each<Whole ? V : V - 1>(row, v);
+    if (!Whole) store_first(row + kLast, Bytes(v[V - 1]), last_bytes & ~3);
+  });
 }
 
 // Panels `first` to `last`, all as wide as each other.
@@ -163,9 +160,9 @@ __attribute__((noinline, aligned(V == Loop::kVectors ? kHotAlignment : 16))) voi
     for (Index row = begin, ahead = job.b.panel_stride; row < end; row += R, ahead ^= 128) {
       run_tile<Loop, R, V, false>(job, job.b.data + p * job.b.panel_stride, row, p * kColumns,
                                   ahead, [&](auto& sums) __attribute__((always_inline)) {
-                                    store_sums<R, V>(
-                                        sums, job.sums + row * job.sums_stride + p * kColumns * 4,
-                                        job.sums_stride, last_bytes, job.accumulate);
+Byte* target = job.sums + row * job.sums_stride + p * kColumns * 4;
+if (last_bytes == kVectorBytes) return store_sums<R, V, true>(sums, target, job.sums_stride, last_bytes, job.accumulate);
+store_sums<R, V, false>(sums, target, job.sums_stride, last_bytes, job.accumulate);
                                   });
     }
   }

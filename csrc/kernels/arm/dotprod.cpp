@@ -8,9 +8,10 @@ namespace fastgemm {
 namespace {
 
 constexpr Engine kInteger = describe_engine<LaneLoop<Sdot>, Sdot>({1536, 32, 8});
+constexpr Engine kUnsigned = with_unsigned_tiles<LaneLoop<Udot>, Udot>(kInteger);
 
 }  // namespace
 
-const Kernel kDotprod{"dotprod", kVectorBytes, &kInteger, &kNeonReal, &kNeonElementwise};
+const Kernel kDotprod{"dotprod", kVectorBytes, &kInteger, &kUnsigned, &kNeonReal, &kNeonElementwise};
 
 }  // namespace fastgemm

@@ -74,6 +74,6 @@ constexpr Engine kInteger = describe_engine<SmmlaLoop, Sdot>({2048, 128, 5});
 
 }  // namespace
 
-const Kernel kI8mm{"i8mm", kVectorBytes, &kInteger, &kNeonReal, &kNeonElementwise};
+const Kernel kI8mm{"i8mm", kVectorBytes, &kInteger, &kInteger, &kNeonReal, &kNeonElementwise};
 
 }  // namespace fastgemm

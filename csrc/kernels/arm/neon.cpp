@@ -135,6 +135,6 @@ constexpr Engine kInteger =
 
 constexpr Engine kNeonReal = describe_engine<LaneLoop<Fmla>, Fmla>({320, 8, 4});
 constexpr Elementwise kNeonElementwise = describe_elementwise();
-const Kernel kNeon{"neon", kVectorBytes, &kInteger, &kNeonReal, &kNeonElementwise};
+const Kernel kNeon{"neon", kVectorBytes, &kInteger, &kInteger, &kNeonReal, &kNeonElementwise};
 
 }  // namespace fastgemm

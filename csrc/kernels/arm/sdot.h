@@ -16,12 +16,23 @@ struct Sdot : IntegerDot<4, false> {
     *sums = Ints(vdotq_u32(Unsigneds(*sums), a, b));
   }
 
-  // Given a chain of the signed intrinsic, GCC 12 copies sums between registers in the hot loop.
+  // Given a chain of the intrinsic, GCC 12 copies sums between registers in the hot loop.
   template <int Lane, bool Unsigned = false>
   static FASTGEMM_INLINE Ints add_lane(Ints sum, Bytes a, Bytes b) {
-    if constexpr (Unsigned) return Ints(vdotq_laneq_u32(Unsigneds(sum), b, a, Lane));
-    asm("sdot %0.4s, %1.16b, %2.4b[%3]" : "+w"(sum) : "w"(b), "w"(a), "i"(Lane));
+    if constexpr (Unsigned)
+      asm("udot %0.4s, %1.16b, %2.4b[%3]" : "+w"(sum) : "w"(b), "w"(a), "i"(Lane));
+    else
+      asm("sdot %0.4s, %1.16b, %2.4b[%3]" : "+w"(sum) : "w"(b), "w"(a), "i"(Lane));
     return sum;
+  }
+};
+
+struct Udot : IntegerDot<4, true> {
+  static FASTGEMM_INLINE void add(Ints* sums, Bytes a, Bytes b) { Sdot::add_unsigned(sums, a, b); }
+
+  template <int Lane>
+  static FASTGEMM_INLINE Ints add_lane(Ints sum, Bytes a, Bytes b) {
+    return Sdot::add_lane<Lane, true>(sum, a, b);
   }
 };
 

@@ -89,6 +89,23 @@ FASTGEMM_INLINE SignedBytes narrow_signed(Shorts x, Shorts y) {
 FASTGEMM_INLINE Bytes narrow_unsigned(Shorts x, Shorts y) {
   return vqmovun_high_s16(vqmovun_s16(x), y);
 }
+
+#define FASTGEMM_HAS_PAIRWISE_ADD
+FASTGEMM_INLINE Ints add_pairs(Ints x, Ints y) { return vpaddq_s32(x, y); }
+FASTGEMM_INLINE Floats add_pairs(Floats x, Floats y) { return vpaddq_f32(x, y); }
+
+#define FASTGEMM_HAS_ROUNDING_NARROW
+FASTGEMM_INLINE Shorts upper_halves(Ints x, Ints y) { return vuzp2q_s16(Shorts(x), Shorts(y)); }
+
+// Halves, with ties going up, and saturates.
+template <bool Unsigned>
+FASTGEMM_INLINE auto narrow_halving(Shorts x, Shorts y) {
+  if constexpr (Unsigned)
+    return Bytes(vqrshrun_high_n_s16(vqrshrun_n_s16(x, 1), y, 1));
+  else
+    return SignedBytes(vqrshrn_high_n_s16(vqrshrn_n_s16(x, 1), y, 1));
+}
+
 FASTGEMM_INLINE Shorts add_without_wrapping(Shorts x, Shorts y) { return vqaddq_s16(x, y); }
 
 }  // namespace

@@ -61,6 +61,6 @@ constexpr Engine kInteger = describe_engine<WideningLoop, WideningDot>({1024, 32
 
 constexpr Engine kAvx2Real = describe_engine<BroadcastLoop<RealDot, 6, 2>, RealDot>({384, 16, 40});
 constexpr Elementwise kAvx2Elementwise = describe_elementwise();
-const Kernel kAvx2{"avx2", kVectorBytes, &kInteger, &kAvx2Real, &kAvx2Elementwise};
+const Kernel kAvx2{"avx2", kVectorBytes, &kInteger, &kInteger, &kAvx2Real, &kAvx2Elementwise};
 
 }  // namespace fastgemm

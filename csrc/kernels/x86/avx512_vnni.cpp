@@ -17,6 +17,6 @@ constexpr Elementwise kElementwise = describe_elementwise();
 
 }  // namespace
 
-const Kernel kAvx512Vnni{"avx512_vnni", kVectorBytes, &kInteger, &kReal, &kElementwise};
+const Kernel kAvx512Vnni{"avx512_vnni", kVectorBytes, &kInteger, &kInteger, &kReal, &kElementwise};
 
 }  // namespace fastgemm
