@@ -106,6 +106,8 @@ struct FewVectors {
 };
 constexpr Index kMaxSweepVectors = 65, kMaxDotVectors = 5;
 
+constexpr Index kSignStep = 16;
+
 // sums[few][column] = few @ b for a row-major b. Rows of `sums` have room for
 // kMaxPanelColumns more columns.
 struct SweepJob {
@@ -121,9 +123,10 @@ struct SweepJob {
   // Two ways to take the zero point out of a single vector, so that b needs no column sums.
   // Kernels of kMaxVectorBytes take the first, and all others the second.
   std::int8_t addend;  // to each element of a signed vector
-  // Unless null, where each depth's row starts in b, with kMaxVectorBytes more to read.
-  // Only for an unsigned vector.
+  // Or the vector holds magnitudes, unless this is null: where each one's row starts in b, with
+  // kMaxVectorBytes more to read. The first `negative`, a multiple of kSignStep, are subtracted.
   const Index* row_offsets;
+  Index negative;
 };
 
 // sums[few][row] += the dot product of each of `few` with each row of `many`.

@@ -54,7 +54,7 @@ class GilReleased {
 // Calls action(team), without the GIL unless the work is too short to pay for that.
 template <class Action>
 void run_released(double cycles, Action action) {
-  if (cycles < 8000) return action(Team{});
+  if (cycles < 20000) return action(Team{});
   const Team team = current_team();
   const GilReleased released;
   action(team);

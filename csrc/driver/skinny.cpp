@@ -104,55 +104,38 @@ class SkinnyLoops {
   void sweep(const Slice& slice, const FewVectors& few, const Matrix& sums, bool first) const {
     const Matrix many = (few_rows_ ? b_columns_ : p_.a).from(many_.begin, slice.begin);
     engine_.sweep({few, many.data, many.column_stride, slice.length, many_.size(), many_reading_,
-                   sums.data, sums.row_stride, !first, static_cast<std::int8_t>(addend_), nullptr});
+                   sums.data, sums.row_stride, !first, static_cast<std::int8_t>(addend_), nullptr, 0});
     task_.worker.did(8 * slice.length * many_.size());
   }
 
   // One row less its zero point has nine bits, but its magnitudes have eight. Sweeping the positive
   // and the negative ones apart needs no column sums, and skips the zeros. Returns the row's sum.
   std::int32_t sweep_by_sign(const Slice& span, const Matrix& sums) const {
+    // Negative ones go down from the middle, and positive ones up.
     const Index room = span.length + kMaxVectorBytes, count = many_.size(),
                 stride = p_.b.row_stride;
-    auto* magnitudes = task_.scratch.take_zeros(2 * room);
-    auto* offsets = task_.scratch.take_zeros<Index>(2 * room);
+    auto* magnitudes = task_.scratch.take(2 * room) + room;
+    auto* offsets = task_.scratch.take<Index>(2 * room) + room;
     const int flip = p_.a_type == Type::kInt8 ? 0x80 : 0, shift = few_shift_ - flip;
     const Matrix a = p_.a.from(0, span.begin);
-    Index positive = 0, negative = room;
+    Index low = 0, high = 0;
     std::int32_t total = 0;
     for (Index k = 0, length = span.length; k < length; ++k) {
       const int value = (*a.at(0, k) ^ flip) + shift;
-      const Index place = value < 0 ? negative : positive;
+      low -= value < 0 ? 1 : 0;
+      const Index place = value < 0 ? low : high;
       magnitudes[place] = static_cast<Byte>(std::abs(value));
       offsets[place] = k * stride;
-      positive += value > 0 ? 1 : 0;
-      negative += value < 0 ? 1 : 0;
+      high += value > 0 ? 1 : 0;
       total += value;
     }
-    const Byte* b = p_.b.at(span.begin, many_.begin);
-    engine_.sweep({{magnitudes, 0, 1},
-                   b,
-                   stride,
-                   positive,
-                   count,
-                   many_reading_,
-                   sums.at(0, 0),
-                   0,
-                   false, 0,
-                   offsets});
-    engine_.sweep({{magnitudes + room, 0, 1},
-                   b,
-                   stride,
-                   negative - room,
-                   count,
-                   many_reading_,
-                   sums.at(1, 0),
-                   0,
-                   false, 0,
-                   offsets + room});
-    auto* __restrict result = reinterpret_cast<std::int32_t*>(sums.at(0, 0));
-    const auto* below = reinterpret_cast<const std::int32_t*>(sums.at(1, 0));
-#pragma GCC unroll 4
-    for (Index j = 0; j < count; ++j) result[j] -= below[j];
+    for (const Index padding : {low - kMaxVectorBytes, high}) {
+      std::fill_n(magnitudes + padding, kMaxVectorBytes, 0);
+      std::fill_n(offsets + padding, kMaxVectorBytes, 0);
+    }
+    low &= -kSignStep;
+    engine_.sweep({{magnitudes + low, 0, 1}, p_.b.at(span.begin, many_.begin), stride, high - low,
+                   count, many_reading_, sums.data, 0, false, 0, offsets + low, -low});
     task_.worker.did(8 * span.length * count);
     return total;
   }

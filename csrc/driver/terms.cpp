@@ -128,8 +128,8 @@ void Terms::add_to_column(Index column, Byte* sums) const {
     return add(reinterpret_cast<float*>(sums), [=](Index) { return bias; });
   }
   auto* integers = reinterpret_cast<std::int32_t*>(sums);
-  add(integers, [first = columns_[column]](Index) { return first; });
-  if (start.rows != nullptr) add(integers, [rows = start.rows](Index i) { return rows[i]; });
+  const std::int32_t* terms = start.rows != nullptr ? start.rows : zeros();
+  add(integers, [terms, first = columns_[column]](Index i) { return first + terms[i]; });
   for (int p = 0; p < start.products; ++p) {
     add(integers, [rows = start.row_factors[p], factor = *start.column_factors[p]](Index i) {
       return rows[i] * factor;

@@ -101,10 +101,10 @@ FASTGEMM_INLINE void for_each_strip(const SweepJob& job, Index few, Index room, 
 template <int Width, class Add>
 FASTGEMM_INLINE void for_each_patch(const Columns& columns, bool whole, Add add) {
   for (Index at = columns.begin, body = at + columns.head; at < columns.end;) {
-    if (at >= body && whole) {
+    if (__builtin_expect(at >= body && whole, 1)) {
       for (Index left = (columns.end - at) / Width; left != 0; --left, at += Width)
         add(Flag<false>{}, at, Index{Width});
-      if (at == columns.end) break;
+      if (__builtin_expect(at == columns.end, 1)) break;
     }
     const Index bytes = at < body ? columns.head : at_most<Index>(columns.end - at, Width);
     add(Flag<true>{}, at, bytes);

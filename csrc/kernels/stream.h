@@ -20,6 +20,7 @@ struct Stream {
                                  : kElement == 4    ? kRegisters / 2 / Few
                                                     : kRegisters / 8;
   static constexpr int kRows = kGroups * kGroup;
+  static_assert(!kListed || kSignStep % kRows == 0);
   static constexpr Index kAhead = 448;
 
   // The rows that go together, and their factors.
@@ -82,9 +83,10 @@ struct Stream {
       if (!kListed) spacing = odd_spacing(job.depth - k, kRows);
       // A list is padded with rows that exist, and zeros in `few` cancel them.
       const Index count = kListed ? kRows : job.depth - k;
+      Sum* work = strip;
       for (Index i = 0; i < spacing; ++i) {
         const Rows rows = rows_from(job, k + i, spacing);
-        Sum* work = strip;
+        work = strip;
         for_each_patch<kWidth>(
             columns, count >= kRows,
             [&](auto edge, Index at, Index bytes) __attribute__((always_inline)) {
@@ -92,6 +94,12 @@ struct Stream {
               add_patch<edge.kValue>(rows, at, ahead, count, bytes, work);
               work += 4 * Few;
             });
+      }
+      if (kListed && k + kRows == job.negative) {
+        for (Sum* sums = strip; sums != work; sums += 4) {
+          const Sum negated[] = {-sums[0], -sums[1], -sums[2], -sums[3]};
+          store_each<4>(sums, negated);
+        }
       }
     }
   }

@@ -82,13 +82,22 @@ FASTGEMM_INLINE void start_sums(typename Loop::Sum (&sums)[R][V], const Start& s
     FASTGEMM_EACH_SUM (r, v) sums[r][v] = Sum{};
     return;
   }
-  const auto* columns = static_cast<const std::int32_t*>(start.columns) + column;
-  FASTGEMM_EACH_SUM (r, v) sums[r][v] = Sum(Order::columns(columns, r, v));
-  if constexpr (Loop::kElement == 1) {
+  const auto start_from = [&](bool with_rows) __attribute__((always_inline)) {
+    const auto* columns = opaque(static_cast<const std::int32_t*>(start.columns) + column);
+    FASTGEMM_EACH_SUM (r, v) {
+      sums[r][v] = Sum(Order::columns(columns, r, v) +
+                       (with_rows ? Order::rows(start.rows + row, r) : Ints{}));
+    }
+  };
+  if constexpr (Loop::kElement != 1) {
+    start_from(false);
+  } else {
+    if (__builtin_expect((start.rows != nullptr) & (start.products == 0), 1)) return start_from(true);
+    start_from(false);
+    if (__builtin_expect(start.products == 0, 1)) return;
     if (start.rows != nullptr) {
       FASTGEMM_EACH_SUM (r, v) sums[r][v] += Order::rows(start.rows + row, r);
     }
-    if (__builtin_expect(start.products == 0, 1)) return;
     FASTGEMM_UNROLL
     for (int p = 0; p < 2; ++p) {
       if (p == start.products) break;

@@ -7,7 +7,7 @@
 namespace fastgemm {
 namespace {
 
-constexpr Engine kInteger = describe_engine<LaneLoop<Sdot>, Sdot>({1536, 32, 8});
+constexpr Engine kInteger = describe_engine<LaneLoop<Sdot>, Sdot>({1536, 32, 16});
 constexpr Engine kUnsigned = with_unsigned_tiles<LaneLoop<Udot>, Udot>(kInteger);
 
 }  // namespace
