@@ -152,8 +152,8 @@ struct DepthwiseJob {
   Index dilation;
   Index taps;  // along the line
   Byte fill;
-  Byte flip;            // still to do to the lines, for a group of 1
-  const Byte* weights;  // [line][tap][channel][group], read in whole vectors and never -128
+  Byte flip;            // still to do to lines that are not interleaved
+  const Byte* weights;  // [line][tap][channel][group], read in fours of vectors and never -128
   const void* start;    // per channel, read in whole vectors
   Index pixels;
   Byte* sums;
@@ -197,11 +197,16 @@ struct StageNeeds {
   bool tiny;        // some multiplier other than 0 has a shift below kLeastUsualShift
   bool offset;
   bool clamp;
+  float largest;  // bounds a sum times its scale
 };
 
 // Multiplies and finishes in one, ignoring the `sums` of both jobs. Takes only whole tiles of
 // rows, safe panels, a depth above 0 and a start with `columns`.
 using FusedMultiply = void (*)(const MultiplyJob&, const StageJob&);
+
+// The same for a 3x3 filter with no dilation along the line and a stride of 1 or 2. The lines are
+// three rows of the image, not yet flipped or interleaved, with kMaxVectorBytes more to read.
+using FusedDepthwise = void (*)(const DepthwiseJob&, const StageJob&);
 
 // Products of one element type: 8-bit integers, or float32.
 struct Engine {
@@ -230,6 +235,8 @@ struct Engine {
   // Returns the sum of the bytes written, and pads them with zeros to a whole vector.
   std::int32_t (*copy_and_sum)(const Byte* source, Index count, Reading, Byte* target);
   void (*depthwise)(const DepthwiseJob&);
+  // Null without a dot-product instruction, and returns null for the less common stages.
+  FusedDepthwise (*choose_depthwise_3x3)(Scaling, Type result, StageNeeds);
   // line[i][g] = rows[g][i] ^ flip for `count` elements. Writes whole vectors.
   void (*interleave)(const Byte* const* rows, Index count, Byte flip, Byte* line);
   // target[j][i] = source[i][j]

@@ -49,7 +49,7 @@ DepthwiseFilter::DepthwiseFilter(const Kernel& kernel, Type type, const Matrix& 
     }
   }
   const Index tap_bytes = channels * unit, layer_bytes = line_count_ * width * tap_bytes;
-  const Index bytes = layers_ * layer_bytes + kMaxVectorBytes;
+  const Index bytes = layers_ * layer_bytes + 4 * kMaxVectorBytes;
   weights_ = allocate(bytes);
   std::memset(weights_.get(), 0, bytes);
   for (Index c = 0; c < channels; ++c) {
@@ -87,14 +87,18 @@ class DepthwiseFilter::Loops {
 
   void run() const {
     const Window& x = patches_.x;
+    const bool is_3x3 = x.taps == 3 && patches_.y.taps == 3 && x.dilation == 1 && x.stride <= 2;
+    // The fused loop gives each pixel a vector of its own, which few channels would waste.
+    if (is_3x3 && p_.n == inputs_ && filter_.layers_ == 1 && p_.n >= std::min(p_.kernel->vector_bytes, 17)) {
+      if (const FusedDepthwise fused = output_.fused_depthwise()) return run_fused(fused);
+    }
     // Interleaved lines and sums together should stay in L1, but short runs are all set-up.
     const Index fewest = p_.n > 1024 ? 4 : p_.is_real() && p_.n <= 256 ? 32 : 16;
     const Index limit = std::max<Index>((p_.is_real() ? 3072 : 6144) / p_.n, fewest);
     const Index run_pixels = even_piece(x.outputs, limit, 4);
     const Index padding_bytes =
         std::min(x.size, x.position(run_pixels, x.taps) + x.padding) * patches_.pixel_bytes;
-    const auto* padding = static_cast<Byte*>(
-        std::memset(task_.scratch.take(padding_bytes), padding_byte(p_), padding_bytes));
+    const Byte* padding = make_padding(padding_bytes);
     for (Index line = task_.rows.begin / x.outputs; line * x.outputs < task_.rows.end; ++line) {
       for_each_piece({0, x.outputs}, run_pixels, [&](Range pixels) {
         run_pixels_of(line, pixels, padding);
@@ -104,19 +108,69 @@ class DepthwiseFilter::Loops {
   }
 
  private:
+  const Byte* make_padding(Index bytes) const {
+    return static_cast<Byte*>(std::memset(task_.scratch.take(bytes), padding_byte(p_), bytes));
+  }
+
+  // The row of the image under this tap for a line of the output, from pixel x on; null if none.
+  const Byte* image_row(Index line, Index tap, Index x) const {
+    const Window& y = patches_.y;
+    const Index at = y.position(line % y.outputs, tap);
+    if (!y.contains(at)) return nullptr;
+    return p_.a.data + ((line / y.outputs * y.size + at) * patches_.x.size + x) * patches_.pixel_bytes;
+  }
+
+  void run_fused(FusedDepthwise fused) const {
+    const Window& x = patches_.x;
+    for_each_piece({0, x.outputs}, std::max<Index>(16384 / p_.n, 16), 4, [&](Range pixels) {
+      const Scratch::Scope scope(task_.scratch);
+      const Range xs = inside(wanted_by(pixels));
+      const Index bytes = xs.size() * p_.n;
+      const Byte* padding = make_padding(bytes);
+      for (Index line = task_.rows.begin / x.outputs; line * x.outputs < task_.rows.end; ++line) {
+        const Scratch::Scope inner(task_.scratch);
+        const Byte* lines[3];
+        for (Index tap = 0; tap < 3; ++tap) {
+          const Byte* row = image_row(line, tap, xs.begin);
+          if (row != nullptr && patches_.end - row < bytes + kMaxVectorBytes)
+            row = static_cast<Byte*>(std::memcpy(task_.scratch.take(bytes), row, bytes));
+          lines[tap] = row != nullptr ? row : padding;
+        }
+        const Range rows{line * x.outputs + pixels.begin, line * x.outputs + pixels.end};
+        fused(job_for(lines, 3, xs, pixels, {}),
+              output_.stage_job(rows, task_.columns, {}, p_.out.from(rows.begin, 0)));
+        task_.worker.did(16 * pixels.size() * p_.n * p_.depth.elements());
+      }
+    });
+  }
+
+  // The positions along a line that these outputs read, and those of them in the image.
+  Range wanted_by(Range pixels) const {
+    const Window& x = patches_.x;
+    return {x.position(pixels.begin, 0), x.position(pixels.end - 1, x.taps - 1) + 1};
+  }
+  Range inside(Range xs) const {
+    const Index size = patches_.x.size;
+    return {std::clamp<Index>(xs.begin, 0, size), std::clamp<Index>(xs.end, 0, size)};
+  }
+
+  DepthwiseJob job_for(const Byte* const* lines, Index count, Range span, Range pixels,
+                       const Matrix& sums) const {
+    const Window& x = patches_.x;
+    return {lines, count, span.size(), p_.n, x.position(pixels.begin, 0) - span.begin, x.stride,
+            x.dilation, x.taps, fill(), flip_of(shift_), filter_.weights_.get(), start_,
+            pixels.size(), sums.data, sums.row_stride};
+  }
+
   // Rows of the image from `first_tap` on, interleaved, with each channel once per output.
   // The line covers `span`, of which `xs` lies in the image.
   const Byte* make_line(Index line, Index first_tap, Range xs, Range span,
                         const Byte* padding) const {
-    const Window& y = patches_.y;
     const Byte* rows[4];
     for (Index g = 0; g < engine_.depthwise_group; ++g) {
       // Rows past the filter's last meet zero weights.
-      const Index at = y.position(line % y.outputs, std::min(first_tap + g, y.taps - 1));
-      rows[g] = y.contains(at)
-                    ? p_.a.data + ((line / y.outputs * y.size + at) * patches_.x.size + xs.begin) *
-                                      patches_.pixel_bytes
-                    : padding;
+      const Byte* row = image_row(line, std::min(first_tap + g, patches_.y.taps - 1), xs.begin);
+      rows[g] = row != nullptr ? row : padding;
     }
     const Index count = xs.size() * inputs_, before = (xs.begin - span.begin) * inputs_ * unit_;
     const Byte* result = rows[0];
@@ -142,9 +196,7 @@ class DepthwiseFilter::Loops {
     const Scratch::Scope scope(task_.scratch);
     const Window& x = patches_.x;
     const Index count = filter_.line_count_ * filter_.layers_;
-    const Range wanted{x.position(pixels.begin, 0), x.position(pixels.end - 1, x.taps - 1) + 1};
-    const Range xs{std::clamp<Index>(wanted.begin, 0, x.size),
-                   std::clamp<Index>(wanted.end, 0, x.size)};
+    const Range wanted = wanted_by(pixels), xs = inside(wanted);
     // A line that is copied anyway takes a thin margin of padding along, which spares the kernel
     // its checks.
     const bool pads =
@@ -161,9 +213,7 @@ class DepthwiseFilter::Loops {
     const Matrix sums = output_.holds_sums()
                             ? p_.out.from(rows.begin, 0)
                             : Matrix{task_.scratch.take(rows.size() * stride), stride, 4};
-    engine_.depthwise({lines, count, span.size(), p_.n, wanted.begin - span.begin, x.stride,
-                       x.dilation, x.taps, fill(), flip_of(shift_), filter_.weights_.get(), start_,
-                       pixels.size(), sums.data, sums.row_stride});
+    engine_.depthwise(job_for(lines, count, span, pixels, sums));
     if (!output_.holds_sums()) output_.take(rows, task_.columns, sums.data, sums.row_stride);
   }
 

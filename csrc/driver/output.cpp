@@ -27,9 +27,12 @@ bool narrow_with_bias(const Sum* sums, Strip<std::int32_t> bias, Index count,
 
 }  // namespace
 
-Output::Output(const Task& task) : task_(task), plan_(*task.product.plan) {
+Output::Output(const Task& task) : task_(task), plan_(*task.product.plan), needs_(plan_.needs) {
   const Product& p = task.product;
-  stage_ = p.kernel->elementwise->choose_stage(plan_.scaling, plan_.result, plan_.needs);
+  // Sums of no depth are the user's own.
+  const auto depth = static_cast<float>(p.depth.elements());
+  needs_.largest = plan_.largest_scale * (depth > 0 ? 255 * 255 * depth + plan_.largest_bias : 0x1p31F);
+  stage_ = p.kernel->elementwise->choose_stage(plan_.scaling, plan_.result, needs_);
   sums_are_results_ =
       plan_.scaling == Scaling::kNone && !plan_.needs.clamp && size_of(plan_.result) == 4;
   dense_ = p.top == nullptr && p.out.column_stride == size_of(plan_.result);
@@ -97,8 +100,13 @@ void Output::run_stage(Range rows, Range columns, const Matrix& sums, const Matr
 FusedMultiply Output::fused_multiply() const {
   const Product& p = task_.product;
   return dense_ && !p.is_real() && !p.is_wide()
-             ? p.engine().choose_fused(plan_.scaling, plan_.result, plan_.needs)
+             ? p.engine().choose_fused(plan_.scaling, plan_.result, needs_)
              : nullptr;
+}
+
+FusedDepthwise Output::fused_depthwise() const {
+  const auto choose = task_.product.engine().choose_depthwise_3x3;
+  return choose != nullptr ? choose(plan_.scaling, plan_.result, needs_) : nullptr;
 }
 
 void Output::deliver_narrow(Range rows, Range columns, Byte* sums, Index stride) const {

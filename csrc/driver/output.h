@@ -37,8 +37,9 @@ class Output {
   template <class Sum>
   void take_unbiased(Range rows, Range columns, const Sum* sums, Index stride) const;
 
-  // Tiles that write results themselves, from a stage_job; null if none suit.
+  // Loops that write results themselves, from a stage_job; null if none suit.
   FusedMultiply fused_multiply() const;
+  FusedDepthwise fused_depthwise() const;
   StageJob stage_job(Range rows, Range columns, const Matrix& sums, const Matrix& target) const;
 
  private:
@@ -50,6 +51,7 @@ class Output {
 
   const Task& task_;
   const Plan& plan_;
+  StageNeeds needs_;
   Stage stage_;
   bool sums_are_results_, dense_, holds_sums_;
   std::int64_t* wide_ = nullptr;

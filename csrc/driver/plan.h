@@ -25,6 +25,10 @@ class PerIndex {
   }
 
   bool varies() const { return step_ != 0; }
+  float largest() const {
+    const auto [low, high] = std::minmax_element(values_.begin(), values_.end());
+    return std::max(-static_cast<float>(*low), static_cast<float>(*high));
+  }
   bool nonzero() const { return nonzero_; }
   T operator[](Index i) const { return values_[i * step_]; }
   Strip<T> from(Index i) const { return {values_.data() + i * step_, step_}; }
@@ -60,6 +64,7 @@ struct Plan {
   std::int32_t zero_point;
   std::int64_t low, high;
   StageNeeds needs;
+  float largest_bias, largest_scale;
 
   // Whether sums must be carried in 64 bits.
   bool is_wide(Type operands, Index depth) const {

@@ -18,11 +18,9 @@ class TableBuilder {
   const Byte** segment(Index s) const { return pointers_ + s * pitch_; }
 
   void point_at(const Byte* first, Index stride) const {
-    using Bundle = Index __attribute__((vector_size(kRowBundle * sizeof(Index))));
-    Bundle next = Bundle{0, stride, 2 * stride, 3 * stride} + reinterpret_cast<Index>(first);
     const Byte** pointers = pointers_;
-    for (Index i = 0, count = rows_; i < count; i += kRowBundle, next += kRowBundle * stride)
-      std::memcpy(static_cast<void*>(pointers + i), &next, sizeof next);
+#pragma GCC unroll 4
+    for (Index i = 0, count = rows_; i < count; ++i, first += stride) pointers[i] = first;
   }
 
   RowTable finish(Index length) const {

@@ -1,13 +1,14 @@
 // Builds an instruction set's descriptors from its Loop (tile.h) and its Dot (dot.h).
 #pragma once
 
+#include "kernels/choose_stage.h"
 #include "kernels/depthwise.h"
+#include "kernels/depthwise_3x3.h"
 #include "kernels/dots.h"
 #include "kernels/fused.h"
 #include "kernels/pack_weights.h"
 #include "kernels/quantize.h"
 #include "kernels/registry.h"
-#include "kernels/stages.h"
 #include "kernels/sweep.h"
 #include "kernels/tile.h"
 
@@ -38,7 +39,7 @@ constexpr Engine describe_engine(Tuning tuning) {
   engine.pack_row_major = WeightPacker<Loop>::row_major;
   engine.pack_column_major = WeightPacker<Loop>::column_major;
   if constexpr (Loop::kElement == 1) {
-    engine.choose_fused = choose_fused<SafeLoop>;
+    engine.choose_fused = choose_usual<FusedTiles<SafeLoop>>;
     engine.pack_rows = pack_rows<Loop, Dot>;
     engine.copy_and_sum = copy_and_sum<Dot>;
   }
@@ -46,7 +47,11 @@ constexpr Engine describe_engine(Tuning tuning) {
   engine.sweep = run_for_reading<Sweep, Dot, SweepJob>;
   engine.dots = run_for_reading<Dots, Dot, DotsJob>;
   engine.depthwise = depthwise<DepthwiseDot>;
-  if constexpr (DepthwiseDot::kGroup > 1) engine.interleave = interleave_line<Dot>;
+  if constexpr (DepthwiseDot::kGroup > 1) {
+    engine.interleave = interleave_line<Dot>;
+  }
+  if constexpr (DepthwiseDot::kIsDotProduct)
+    engine.choose_depthwise_3x3 = choose_usual<Depthwise3x3<Dot>>;
   engine.transpose = transpose<Loop::kElement>;
   return engine;
 }
@@ -56,7 +61,7 @@ template <class Loop, class Dot>
 constexpr Engine with_unsigned_tiles(Engine engine) {
   engine.unsigned_rows = engine.unsigned_columns = true;
   engine.multiply = multiply<Loop, Loop>;
-  engine.choose_fused = choose_fused<Loop>;
+  engine.choose_fused = choose_usual<FusedTiles<Loop>>;
   engine.pack_rows = pack_rows<Loop, Dot>;
   return engine;
 }

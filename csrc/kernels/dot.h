@@ -5,6 +5,7 @@
 //   kGroup         adjacent products that go into one lane
 //   kSums          Sum vectors that one vector of elements feeds
 //   kUnsignedRows  whether it multiplies uint8 by int8, rather than like by like
+//   kIsDotProduct  whether one instruction adds a group of four
 //   add(sums, a, b)            b is int8
 //   add_unsigned(sums, a, b)   b is uint8; only without kUnsignedRows
 //   add_lane<Lane, Unsigned>(sum, a, b)   one lane of `a` serves for all; only with kHasLanes
@@ -19,13 +20,13 @@ template <int Group, bool UnsignedRows>
 struct IntegerDot {
   using Sum = Ints;
   static constexpr int kElement = 1, kGroup = Group, kSums = 4 / Group;
-  static constexpr bool kUnsignedRows = UnsignedRows, kHasLanes = false;
+  static constexpr bool kUnsignedRows = UnsignedRows, kHasLanes = false, kIsDotProduct = false;
 };
 
 struct RealDot {
   using Sum = Floats;
   static constexpr int kElement = 4, kGroup = 1, kSums = 1;
-  static constexpr bool kUnsignedRows = false, kHasLanes = false;
+  static constexpr bool kUnsignedRows = false, kHasLanes = false, kIsDotProduct = false;
 
   static FASTGEMM_INLINE void add(Sum* sums, Bytes a, Bytes b) {
     *sums = multiply_add(*sums, Floats(a), Floats(b));

@@ -47,51 +47,22 @@ __attribute__((noinline)) void finish_last_panel(const MultiplyJob& shared,
   finish_panels<Loop, Step, Writer>(job, stage, column, column + 1, job.columns - column);
 }
 
-template <class Loop, class Step, class Writer>
-__attribute__((aligned(kHotAlignment))) void multiply_and_finish(const MultiplyJob& shared,
-                                                                 const StageJob& shared_stage) {
-  const MultiplyJob job = shared;  // locals that the stores cannot alias
-  const StageJob stage = shared_stage;
-  constexpr int kColumns = Loop::kVectors * kLanes;
-  const Index whole = job.columns & -kColumns;
-  finish_panels<Loop, Step, Writer, Loop::kVectors, true>(job, stage, 0, whole, kColumns);
-  if (whole < job.columns) finish_last_panel<Loop, Step, Writer>(shared, shared_stage, whole);
-}
-
-template <class Loop, class Step, bool Clamp>
-FusedMultiply fuse_bytes(Type result) {
-  if (result == Type::kUint8)
-    return multiply_and_finish<Loop, Step, ByteWriter<std::uint8_t, Clamp, Step::kLeft>>;
-  if (result == Type::kInt8)
-    return multiply_and_finish<Loop, Step, ByteWriter<std::int8_t, Clamp, Step::kLeft>>;
-  return nullptr;
-}
-
-template <class Loop, class Step>
-FusedMultiply fuse_bytes(Type result, bool rare_step, bool clamp) {
-  if (rare_step) return nullptr;
-  return clamp ? fuse_bytes<Loop, Step, true>(result) : fuse_bytes<Loop, Step, false>(result);
-}
-
 template <class Loop>
-FusedMultiply choose_fused(Scaling scaling, Type result, StageNeeds needs) {
-  switch (scaling) {
-    case Scaling::kSingle:
-#if defined(FASTGEMM_HAS_ROUNDING_NARROW)
-      return fuse_bytes<Loop, ShiftedSingleRounding>(result, needs.tiny, needs.clamp);
-#else
-      return fuse_bytes<Loop, SingleRounding<false>>(result, needs.shift_left, needs.clamp);
-#endif
-    case Scaling::kDouble:
-      return needs.shift_left ? nullptr : fuse_bytes<Loop, DoubleRounding<false>, true>(result);
-    case Scaling::kFloat: return fuse_bytes<Loop, FloatRounding<false>>(result, needs.offset, needs.clamp);
-    case Scaling::kDequantize:
-      if (result != Type::kFloat32 || needs.clamp) break;
-      return multiply_and_finish<Loop, Dequantize, WordWriter<Floats, false>>;
-    case Scaling::kNone: break;
+struct FusedTiles {
+  using Function = FusedMultiply;
+  static constexpr bool kOnlyClampedBytes = false;
+
+  template <class Step, class Writer>
+  static __attribute__((aligned(kHotAlignment))) void run(const MultiplyJob& shared,
+                                                          const StageJob& shared_stage) {
+    const MultiplyJob job = shared;  // locals that the stores cannot alias
+    const StageJob stage = shared_stage;
+    constexpr int kColumns = Loop::kVectors * kLanes;
+    const Index whole = job.columns & -kColumns;
+    finish_panels<Loop, Step, Writer, Loop::kVectors, true>(job, stage, 0, whole, kColumns);
+    if (whole < job.columns) finish_last_panel<Loop, Step, Writer>(shared, shared_stage, whole);
   }
-  return nullptr;
-}
+};
 
 }  // namespace
 }  // namespace fastgemm

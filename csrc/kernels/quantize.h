@@ -74,9 +74,9 @@ inline void choose_scales(Index rows, RowScales scales) {
     const Ints finite = at_least(above, below) < kInfinityBits;
     const Floats range = Floats(above) + Floats(below);
     // Halving is exact, and keeps the widest ranges from overflowing.
-    Floats scale = Ints(range) < kInfinityBits
-                       ? range / 255.0F
-                       : (Floats(above) * 0.5F + Floats(below) * 0.5F) / 127.5F;
+    const Ints fits = Ints(range) < kInfinityBits;
+    Floats scale = (fits != 0 ? range : Floats(above) * 0.5F + Floats(below) * 0.5F) /
+                   (fits != 0 ? splat<Floats>(255.0F) : splat<Floats>(127.5F));
     scale = (finite & (Ints(range) != 0)) != 0 ? at_least(scale, splat<Floats>(0x1p-126F))
                                                : splat<Floats>(1.0F);
     store(scales.zero_point + row, round_to_int(Floats(below & finite) / scale, Ints{}));
@@ -97,17 +97,15 @@ void quantize_rows_to(RowTable table, Index rows, RowScales scales, Byte* out, I
   for (Index row = 0; row < rows; ++row, out += stride) {
     const Byte* x = table.pointers[row];
     const auto reciprocal = splat<Floats>(scales.reciprocal[row]);
-    const auto zero_point = splat<Ints>(scales.zero_point[row] - (Unsigned ? 0 : 128));
-    // A finite row stays within a few hundred, so its rounding needs no guard.
-    const auto rounded = [&](Floats values) {
-      return Ints(values * reciprocal + 0x1.8p23F) - (Ints(splat<Floats>(0x1.8p23F)) - zero_point);
-    };
+    const auto zero_point =
+        splat<Shorts>(static_cast<std::int16_t>(scales.zero_point[row] - (Unsigned ? 0 : 128)));
     const auto step = [&](Index at, int vectors) __attribute__((always_inline)) {
       Ints v[4];
       FASTGEMM_UNROLL
       for (int i = 0; i < 4; ++i)
-        v[i] = i < vectors ? rounded(load<Floats>(x + (at + i * kLanes) * 4)) : v[i % 2 % vectors];
-      store(out + at, gather_dealt<4>(Bytes(to_bytes<Unsigned>(v))));
+        v[i] = i < vectors ? Ints(load<Floats>(x + (at + i * kLanes) * 4) * reciprocal) : v[i % 2 % vectors];
+      // A finite row stays within a few hundred.
+      store(out + at, gather_dealt<4>(Bytes(to_bytes<Unsigned, Left::kRoundingFloats>(v, zero_point))));
     };
     for (Index at = 0; at < last; at += kVectorBytes) step(at, 4);
     step(last, LastVectors);

@@ -12,8 +12,8 @@ FASTGEMM_INLINE Vector load_strip(const Strip<T>& strip, Index column) {
   return load<Vector>(strip.data + column * strip.step);
 }
 
-// What a Step with integer results leaves for the Writer to do.
-enum class Left : std::uint8_t { kNothing, kZeroPoint, kRounding };
+// What a Step with integer results leaves for the Writer to do. Rounding comes with the zero point.
+enum class Left : std::uint8_t { kNothing, kZeroPoint, kRoundingHalves, kRoundingFloats };
 
 template <class Vector>
 struct Unscaled {
@@ -33,7 +33,6 @@ struct Dequantize {
   }
 };
 
-template <bool Offset>
 struct FloatRounding {
   static constexpr Left kLeft = Left::kNothing;
   Dequantize real;
@@ -45,7 +44,18 @@ struct FloatRounding {
   }
   Ints operator()(Ints sums, float /*row_scale*/) const {
     const Floats x = __builtin_convertvector(sums, Floats);
-    return round_to_int((Offset ? x + real.offset : x) * real.scale, zero_point);
+    return round_to_int((x + real.offset) * real.scale, zero_point);
+  }
+};
+
+// The same for 8-bit results with no offset, if nothing can pass kRoundSmallLimit.
+struct SmallFloatRounding {
+  static constexpr Left kLeft = Left::kRoundingFloats;
+  Floats scale;
+
+  void set(const StageJob& job, Index column) { scale = load_strip<Floats>(job.scale, column); }
+  Ints operator()(Ints sums, float /*row_scale*/) const {
+    return Ints(__builtin_convertvector(sums, Floats) * scale);
   }
 };
 
@@ -72,7 +82,7 @@ struct SingleRounding {
 // The same for 8-bit results and no tiny multiplier, where narrowing can round: shifting the sum
 // first puts twice the result in the upper half of each lane.
 struct ShiftedSingleRounding {
-  static constexpr Left kLeft = Left::kRounding;
+  static constexpr Left kLeft = Left::kRoundingHalves;
   Ints multiplier, left;
 
   void set(const StageJob& job, Index column) {
@@ -120,7 +130,7 @@ FASTGEMM_INLINE void store_vectors(Byte* out, const Vector* v, Index bytes) {
 template <bool Unsigned, Left ToDo = Left::kNothing>
 FASTGEMM_INLINE auto to_bytes(const Ints (&v)[4], Shorts zero_point = Shorts{}) {
 #if defined(FASTGEMM_HAS_ROUNDING_NARROW)
-  if constexpr (ToDo == Left::kRounding) {
+  if constexpr (ToDo == Left::kRoundingHalves) {
     const auto twice = [&](int i) {
       return add_without_wrapping(upper_halves(v[i], v[i + 1]), zero_point + zero_point);
     };
@@ -128,8 +138,9 @@ FASTGEMM_INLINE auto to_bytes(const Ints (&v)[4], Shorts zero_point = Shorts{}) 
   }
 #endif
   const auto half = [&](int i) {
-    const Shorts x = narrow(v[i], v[i + 1]);
-    return ToDo == Left::kZeroPoint ? add_without_wrapping(x, zero_point) : x;
+    const Shorts x = ToDo == Left::kRoundingFloats ? round_small(Floats(v[i]), Floats(v[i + 1]))
+                                                   : narrow(v[i], v[i + 1]);
+    return ToDo == Left::kNothing ? x : add_without_wrapping(x, zero_point);
   };
   if constexpr (Unsigned)
     return narrow_unsigned(half(0), half(2));
@@ -246,53 +257,6 @@ void run_stage(const StageJob& shared) {
   for (; column + kColumns <= job.columns; column += kColumns)
     run_stage_columns<Step, Writer, 4>(job, column, kColumns);
   if (column < job.columns) run_stage_columns<Step, Writer, 4>(job, column, job.columns - column);
-}
-
-template <class Step, bool Clamp>
-Stage integer_stage(Type result) {
-  if (result == Type::kUint8)
-    return run_stage<Step, ByteWriter<std::uint8_t, Clamp, Step::kLeft>>;
-  if (result == Type::kInt8)
-    return run_stage<Step, ByteWriter<std::int8_t, Clamp, Step::kLeft>>;
-  if constexpr (Step::kLeft == Left::kRounding)
-    return nullptr;
-  else
-    return run_stage<Step, ShortWriter<Step::kLeft == Left::kZeroPoint>>;
-}
-
-// A stage that needs the rare step always clamps too, to keep the binary small.
-template <template <bool> class Step>
-Stage integer_stage(Type result, bool rare_step, bool clamp) {
-  if (rare_step) return integer_stage<Step<true>, true>(result);
-  return clamp ? integer_stage<Step<false>, true>(result)
-               : integer_stage<Step<false>, false>(result);
-}
-
-template <class Step, class Vector>
-Stage word_stage(bool clamp) {
-  return clamp ? run_stage<Step, WordWriter<Vector, true>>
-               : run_stage<Step, WordWriter<Vector, false>>;
-}
-
-inline Stage choose_stage(Scaling scaling, Type result, StageNeeds needs) {
-  if (result == Type::kInt64 || result == Type::kFloat64) return nullptr;
-  switch (scaling) {
-    case Scaling::kSingle:
-#if defined(FASTGEMM_HAS_ROUNDING_NARROW)
-      if (!needs.tiny && result != Type::kInt16) {
-        return needs.clamp ? integer_stage<ShiftedSingleRounding, true>(result)
-                           : integer_stage<ShiftedSingleRounding, false>(result);
-      }
-#endif
-      return integer_stage<SingleRounding>(result, needs.shift_left, needs.clamp);
-    case Scaling::kDouble:
-      return integer_stage<DoubleRounding>(result, needs.shift_left, needs.clamp);
-    case Scaling::kFloat: return integer_stage<FloatRounding>(result, needs.offset, needs.clamp);
-    case Scaling::kDequantize: return word_stage<Dequantize, Floats>(needs.clamp);
-    case Scaling::kNone: break;
-  }
-  return result == Type::kInt32 ? word_stage<Unscaled<Ints>, Ints>(needs.clamp)
-                                : word_stage<Unscaled<Floats>, Floats>(needs.clamp);
 }
 
 }  // namespace

@@ -6,7 +6,7 @@ namespace fastgemm {
 namespace {
 
 struct Sdot : IntegerDot<4, false> {
-  static constexpr bool kHasLanes = true;
+  static constexpr bool kHasLanes = true, kIsDotProduct = true;
 
   static FASTGEMM_INLINE void add(Ints* sums, Bytes a, Bytes b) {
     *sums = vdotq_s32(*sums, SignedBytes(a), SignedBytes(b));

@@ -105,6 +105,12 @@ FASTGEMM_INLINE SignedBytes narrow_signed(Shorts x, Shorts y) {
 FASTGEMM_INLINE Bytes narrow_unsigned(Shorts x, Shorts y) {
   return Bytes(_mm256_packus_epi16(Raw(x), Raw(y)));
 }
+
+constexpr float kRoundSmallLimit = 0x1p30F;
+FASTGEMM_INLINE Shorts round_small(Floats x, Floats y) {
+  return narrow(Ints(_mm256_cvtps_epi32(x)), Ints(_mm256_cvtps_epi32(y)));
+}
+
 FASTGEMM_INLINE Shorts add_without_wrapping(Shorts x, Shorts y) {
   return Shorts(_mm256_adds_epi16(Raw(x), Raw(y)));
 }

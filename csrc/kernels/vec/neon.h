@@ -90,6 +90,11 @@ FASTGEMM_INLINE Bytes narrow_unsigned(Shorts x, Shorts y) {
   return vqmovun_high_s16(vqmovun_s16(x), y);
 }
 
+constexpr float kRoundSmallLimit = 32000;
+FASTGEMM_INLINE Shorts round_small(Floats x, Floats y) {
+  return vuzp1q_s16(Shorts(x + 0x1.8p23F), Shorts(y + 0x1.8p23F));
+}
+
 #define FASTGEMM_HAS_PAIRWISE_ADD
 FASTGEMM_INLINE Ints add_pairs(Ints x, Ints y) { return vpaddq_s32(x, y); }
 FASTGEMM_INLINE Floats add_pairs(Floats x, Floats y) { return vpaddq_f32(x, y); }

@@ -116,6 +116,12 @@ FASTGEMM_INLINE Bytes narrow_unsigned(Shorts x, Shorts y) {
   return narrow_clamped<Bytes>(x, y, 0, 255);
 }
 
+// Rounds to nearest, ties to even, and narrows. Only for magnitudes below the limit.
+constexpr float kRoundSmallLimit = 0x1p30F;
+FASTGEMM_INLINE Shorts round_small(Floats x, Floats y) {
+  return narrow(round_to_int(x, Ints{}), round_to_int(y, Ints{}));
+}
+
 // Adds an 8-bit y. A sum past 16 bits stays far outside 8 bits.
 FASTGEMM_INLINE Shorts add_without_wrapping(Shorts x, Shorts y) {
   const auto limit = splat<Shorts>(std::int16_t{1024});

@@ -6,6 +6,8 @@ namespace fastgemm {
 namespace {
 
 struct VnniDot : IntegerDot<4, true> {
+  static constexpr bool kIsDotProduct = true;
+
   static FASTGEMM_INLINE void add(Ints* sums, Bytes a, Bytes b) {
     *sums = Ints(_mm256_dpbusd_avx_epi32(Raw(*sums), Raw(a), Raw(b)));
   }
