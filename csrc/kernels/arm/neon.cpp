@@ -9,6 +9,17 @@ namespace {
 
 FASTGEMM_INLINE int8x8_t low_half(Bytes x) { return vget_low_s8(SignedBytes(x)); }
 
+// a[0] * b[0] + a[1] * b[1] in 16 bits.
+struct TwoProducts {
+  Shorts low, high;
+};
+FASTGEMM_INLINE TwoProducts multiply_two(const Bytes* a, const Bytes* b) {
+  const Shorts low = vmull_s8(low_half(a[0]), low_half(b[0]));
+  const Shorts high = vmull_high_s8(SignedBytes(a[0]), SignedBytes(b[0]));
+  return {vmlal_s8(low, low_half(a[1]), low_half(b[1])),
+          vmlal_high_s8(high, SignedBytes(a[1]), SignedBytes(b[1]))};
+}
+
 struct WideningDot : IntegerDot<2, false> {
   template <bool Unsigned>
   static FASTGEMM_INLINE void add_halves(Ints& low, Ints& high, Bytes a, Bytes b) {
@@ -47,25 +58,9 @@ struct LanewiseDot : IntegerDot<1, false> {
 
   // Depthwise weights are never -128, so two products fit 16 bits.
   static FASTGEMM_INLINE void add_two(Ints* sums, const Bytes* a, const Bytes* b) {
-    widen_into(sums,
-               vmlal_s8(vmull_s8(low_half(a[0]), low_half(b[0])), low_half(a[1]), low_half(b[1])));
-    const Shorts high = vmull_high_s8(SignedBytes(a[0]), SignedBytes(b[0]));
-    widen_into(sums + 2, vmlal_high_s8(high, SignedBytes(a[1]), SignedBytes(b[1])));
-  }
-};
-
-// Each pair of depths four times over, so that the tile loop is nothing but loads and arithmetic.
-struct RepeatedRows {
-  static constexpr int kPackedBytes = 4;
-
-  static FASTGEMM_INLINE void store_bundle(Byte* bundle, Index stride, Index at, const Bytes* v) {
-    FASTGEMM_UNROLL
-    for (int r = 0; r < kRowBundle; ++r) {
-      Bytes copies[] = {v[r], v[r], v[r], v[r]};
-      zip_all<2, 4>(copies);
-      FASTGEMM_UNROLL
-      for (int i = 0; i < 4; ++i) store(bundle + r * stride + 4 * at + i * kVectorBytes, copies[i]);
-    }
+    const TwoProducts products = multiply_two(a, b);
+    widen_into(sums, products.low);
+    widen_into(sums + 2, products.high);
   }
 };
 
@@ -74,7 +69,7 @@ struct RepeatedRows {
 template <bool Trick>
 struct SmullLoop {
   using Sum = Ints;
-  using Rows = RepeatedRows;
+  using Rows = PlainRows;
   using Order = PlainOrder;
   static constexpr int kElement = 1, kGroup = 2, kDepthStep = 4, kRows = 4, kVectors = 4;
 
@@ -90,11 +85,28 @@ struct SmullLoop {
     return vminvq_s8(vminq_s8(least[0], least[1])) > -128;
   }
 
+  static FASTGEMM_INLINE void add_wide_step(Ints* sums, const Byte* row, const Byte* b) {
+    const int16x8x2_t a = vld2q_dup_s16(reinterpret_cast<const std::int16_t*>(row));
+    FASTGEMM_UNROLL
+    for (int i = 0; i < 2; ++i) {
+      const Bytes x[] = {Bytes(a.val[0]), Bytes(a.val[1])};
+      const Bytes y[] = {load(b + i * kVectorBytes), load(b + (i + 2) * kVectorBytes)};
+      const TwoProducts products = multiply_two(x, y);
+      sums[2 * i] = vpadalq_s16(sums[2 * i], products.low);
+      sums[2 * i + 1] = vpadalq_s16(sums[2 * i + 1], products.high);
+    }
+  }
+
   // Like instructions go together, so that an in-order core never waits for a product.
   template <int R, int V>
   static FASTGEMM_INLINE void run(Ints (&sums)[R][V], const Byte* const (&rows)[R], Index length,
                                   const Byte*& b, Index /*b_stride*/, Index /*ahead*/) {
-    for (Index at = 0; at < 4 * length; at += kVectorBytes, b += 4 * kVectorBytes) {
+    for (Index at = 0; at < length; at += kDepthStep, b += 4 * kVectorBytes) {
+      // In-order cores load half vectors for free, but one row alone is short of issue slots.
+      if constexpr (R == 1 && V == 4 && Trick) {
+        add_wide_step(sums[0], rows[0] + at, b);
+        continue;
+      }
       int8x8_t front[V], back[V];
       FASTGEMM_UNROLL
       for (int v = 0; v < V; ++v) front[v] = load<int8x8_t>(b + 8 * v);
@@ -102,8 +114,9 @@ struct SmullLoop {
       for (int v = 0; v < V; ++v) back[v] = load<int8x8_t>(b + 32 + 8 * v);
       FASTGEMM_UNROLL
       for (int r = 0; r < R; ++r) {
-        const auto a_front = load<int8x8_t>(rows[r] + at),
-                   a_back = load<int8x8_t>(rows[r] + at + 8);
+        // Two pairs of depths, each repeated for four columns.
+        const int16x4x2_t a = vld2_dup_s16(reinterpret_cast<const std::int16_t*>(rows[r] + at));
+        const auto a_front = int8x8_t(a.val[0]), a_back = int8x8_t(a.val[1]);
         Shorts products[V];
         FASTGEMM_UNROLL
         for (int v = 0; v < V; ++v) products[v] = vmull_s8(a_front, front[v]);
