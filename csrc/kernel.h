@@ -270,8 +270,9 @@ struct Elementwise {
   bool (*quantize)(const QuantizeJob&);  // false if x is not finite
   void (*widen_ranges)(RowTable, Index rows, RowScales);
   void (*choose_scales)(Index rows, RowScales);
+  // Prefetches what lies `ahead` of each row.
   void (*quantize_rows)(RowTable, Index rows, RowScales, bool to_unsigned, Byte* out,
-                        Index out_stride);
+                        Index out_stride, Index ahead);
 };
 
 struct Kernel {

@@ -18,8 +18,9 @@ RowTable quantized_rows(const Task& task, Range rows, const Slice& slice) {
     return matrix_rows(*p.kernel, p.a, 4, p.m, some, part,
                        align_up(part.length * 4, p.kernel->vector_bytes), task.scratch);
   };
-  // Few enough rows that the second pass finds them in cache.
-  for_each_piece(rows, p.depth.length <= 128 ? 48 : 16, [&](Range some) {
+  // Few enough rows that the second pass finds them in L1, and can fetch the next ones beside them.
+  const Index height = std::clamp<Index>(6144 / p.depth.length & -kRowBundle, kRowBundle, 96);
+  for_each_piece(rows, height, [&](Range some) {
     const Scratch::Scope scope(task.scratch);
     const RowScales scales = scales_from(task.scales, some.begin - task.rows.begin);
     const RowTable table = floats(some, slice);
@@ -32,7 +33,7 @@ RowTable quantized_rows(const Task& task, Range rows, const Slice& slice) {
       ops.choose_scales(some.size(), scales);
     }
     ops.quantize_rows(table, some.size(), scales, p.engine().unsigned_rows,
-                      quantized + (some.begin - rows.begin) * stride, stride);
+                      quantized + (some.begin - rows.begin) * stride, stride, height * p.a.row_stride);
   });
   const TableBuilder table(rows.size(), 1, task.scratch);
   table.point_at(quantized, stride);

@@ -178,8 +178,10 @@ struct Depthwise {
             : 0;
     for (Index channel = 0, count = 0; channel < job.channels; channel += count) {
       count = channel < head ? head : at_most<Index>(job.channels - channel, kChannels);
-      if (count == kChannels)
-        run_column<false>(job, channel, count, inner_begin, inner_end);
+      // Without byte masks, going over some channels again beats a short vector.
+      const bool overlaps = kVectorBytes < 64 && job.channels >= kChannels;
+      if (count == kChannels || overlaps)
+        run_column<false>(job, at_most(channel, job.channels - kChannels), kChannels, inner_begin, inner_end);
       else
         run_column<true>(job, channel, count, inner_begin, inner_end);
     }

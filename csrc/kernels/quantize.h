@@ -57,7 +57,8 @@ inline void widen_ranges(RowTable table, Index rows, RowScales scales) {
     for (Index at = 0; at < last; at += kVectorBytes) {
       FASTGEMM_UNROLL
       for (int r = 0; r < kRowBundle; ++r) {
-        const Bytes x = load(table.pointers[row + r] + at);
+        Bytes x = load(table.pointers[row + r] + at);
+        if (kVectorBytes > 16) keep_in_register(x);  // or GCC loads it once for each use
         highest[r] = larger(highest[r], Ints(x));
         lowest[r] = larger(lowest[r], Unsigneds(x));
       }
@@ -87,11 +88,11 @@ inline void choose_scales(Index rows, RowScales scales) {
 
 // The last vector of bytes in each row takes LastVectors vectors of floats.
 template <bool Unsigned, int LastVectors = 4>
-void quantize_rows_to(RowTable table, Index rows, RowScales scales, Byte* out, Index stride) {
+void quantize_rows_to(RowTable table, Index rows, RowScales scales, Byte* out, Index stride, Index ahead) {
   const Index last = (table.length - 1) / kVectorBytes * kVectorBytes;
   if constexpr (LastVectors > 1) {
     if (table.length - last <= (LastVectors - 1) * kLanes) {
-      return quantize_rows_to<Unsigned, LastVectors - 1>(table, rows, scales, out, stride);
+      return quantize_rows_to<Unsigned, LastVectors - 1>(table, rows, scales, out, stride, ahead);
     }
   }
   for (Index row = 0; row < rows; ++row, out += stride) {
@@ -100,6 +101,8 @@ void quantize_rows_to(RowTable table, Index rows, RowScales scales, Byte* out, I
     const auto zero_point =
         splat<Shorts>(static_cast<std::int16_t>(scales.zero_point[row] - (Unsigned ? 0 : 128)));
     const auto step = [&](Index at, int vectors) __attribute__((always_inline)) {
+      FASTGEMM_UNROLL
+      for (int i = 0; i < vectors * kVectorBytes; i += 64) __builtin_prefetch(x + ahead + at * 4 + i);
       Ints v[4];
       FASTGEMM_UNROLL
       for (int i = 0; i < 4; ++i)
@@ -113,9 +116,8 @@ void quantize_rows_to(RowTable table, Index rows, RowScales scales, Byte* out, I
 }
 
 inline void quantize_rows(RowTable table, Index rows, RowScales scales, bool to_unsigned, Byte* out,
-                          Index stride) {
-  (to_unsigned ? quantize_rows_to<true> : quantize_rows_to<false>)(table, rows, scales, out,
-                                                                   stride);
+                          Index stride, Index ahead) {
+  (to_unsigned ? quantize_rows_to<true> : quantize_rows_to<false>)(table, rows, scales, out, stride, ahead);
 }
 
 }  // namespace

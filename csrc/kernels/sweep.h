@@ -45,12 +45,19 @@ struct Sweeper {
   static FASTGEMM_INLINE void add_patch(const FewVectors& few, const Byte* b, Index stride,
                                         Index rows, Index bytes, Sum* work) {
     Held v;
+    // Prefetches take turns with the rows, because a burst of them gets dropped.
+    const Byte* fetch = b + 63;
+    int unfetched = kVectorBytes > 16 ? kGroups : 0;
     FASTGEMM_UNROLL
     for (int g = 0; g < kGroups; ++g, b = opaque(b + kGroup * stride)) {
-      prefetch(b + 63, stride);
       P::template load_group<Edge>(
           v[g], [&](int i) { return b + i * stride; }, rows - g * kGroup, bytes);
     }
+    const auto fetch_group = [&]() __attribute__((always_inline)) {
+      prefetch(fetch, stride);
+      fetch += kGroup * stride;
+      --unfetched;
+    };
     const Byte* row = few.data;
     for (const Sum* end = work + 4 * few.count; work != end; work += 4, row += few.stride) {
       Sum sums[] = {work[0], work[1], work[2], work[3]};
@@ -63,7 +70,9 @@ struct Sweeper {
           P::add(sums, repeat_group<Dot>(row + g * kGroup * kElement), v[g]);
       }
       store_each<4>(work, sums);
+      if (unfetched != 0) fetch_group();
     }
+    while (unfetched != 0) fetch_group();
   }
 
   static FASTGEMM_INLINE void add_strip(const SweepJob& job, const Columns& columns, Sum* strip) {
