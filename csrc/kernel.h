@@ -158,6 +158,7 @@ struct DepthwiseJob {
   Index pixels;
   Byte* sums;
   Index sums_stride;
+  Index next_line;  // from the sums of one line of the output to the next, for depthwise_3x3
 };
 
 // How sums become results; docs/arithmetic.md has the formulas.
@@ -235,6 +236,9 @@ struct Engine {
   // Returns the sum of the bytes written, and pads them with zeros to a whole vector.
   std::int32_t (*copy_and_sum)(const Byte* source, Index count, Reading, Byte* target);
   void (*depthwise)(const DepthwiseJob&);
+  // Only for float32, with no dilation along the line and a stride of 1 or 2. Given `stride` more
+  // lines than three, it makes the next line of the output too.
+  void (*depthwise_3x3)(const DepthwiseJob&);
   // Null without a dot-product instruction, and returns null for the less common stages.
   FusedDepthwise (*choose_depthwise_3x3)(Scaling, Type result, StageNeeds);
   // line[i][g] = rows[g][i] ^ flip for `count` elements. Writes whole vectors.

@@ -87,10 +87,11 @@ class DepthwiseFilter::Loops {
 
   void run() const {
     const Window& x = patches_.x;
-    const bool is_3x3 = x.taps == 3 && patches_.y.taps == 3 && x.dilation == 1 && x.stride <= 2;
-    // The fused loop gives each pixel a vector of its own, which few channels would waste.
-    if (is_3x3 && p_.n == inputs_ && filter_.layers_ == 1 && p_.n >= std::min(p_.kernel->vector_bytes, 17)) {
-      if (const FusedDepthwise fused = output_.fused_depthwise()) return run_fused(fused);
+    if (x.taps == 3 && patches_.y.taps == 3 && x.dilation == 1 && x.stride <= 2 && p_.n == inputs_) {
+      if (p_.is_real()) return run_real_3x3();
+      // The fused loop gives each pixel a vector of its own, which few channels would waste.
+      const bool suits = filter_.layers_ == 1 && p_.n >= std::min(p_.kernel->vector_bytes, 17);
+      if (const FusedDepthwise fused = suits ? output_.fused_depthwise() : nullptr) return run_fused(fused);
     }
     // Interleaved lines and sums together should stay in L1, but short runs are all set-up.
     const Index fewest = p_.n > 1024 ? 4 : p_.is_real() && p_.n <= 256 ? 32 : 16;
@@ -120,26 +121,60 @@ class DepthwiseFilter::Loops {
     return p_.a.data + ((line / y.outputs * y.size + at) * patches_.x.size + x) * patches_.pixel_bytes;
   }
 
-  void run_fused(FusedDepthwise fused) const {
-    const Window& x = patches_.x;
-    for_each_piece({0, x.outputs}, std::max<Index>(16384 / p_.n, 16), 4, [&](Range pixels) {
+  // Calls action(job, rows) with the image's own rows, each readable `excess` bytes past its end.
+  // If `pairs`, a job takes two lines of the output where it can.
+  template <class Action>
+  void for_each_3x3(Index most_pixels, Index excess, bool pairs, Action action) const {
+    const Window &x = patches_.x, &y = patches_.y;
+    for_each_piece({0, x.outputs}, most_pixels, 4, [&](Range pixels) {
       const Scratch::Scope scope(task_.scratch);
       const Range xs = inside(wanted_by(pixels));
-      const Index bytes = xs.size() * p_.n;
+      const Index bytes = xs.size() * patches_.pixel_bytes, end = task_.rows.end / x.outputs;
       const Byte* padding = make_padding(bytes);
-      for (Index line = task_.rows.begin / x.outputs; line * x.outputs < task_.rows.end; ++line) {
+      for (Index line = task_.rows.begin / x.outputs; line < end;) {
         const Scratch::Scope inner(task_.scratch);
-        const Byte* lines[3];
-        for (Index tap = 0; tap < 3; ++tap) {
+        const bool paired = pairs && line + 1 < end && (line + 1) % y.outputs != 0;
+        const Index count = paired ? 3 + y.stride : 3;
+        const Byte* lines[5];
+        for (Index tap = 0; tap < count; ++tap) {
           const Byte* row = image_row(line, tap, xs.begin);
-          if (row != nullptr && patches_.end - row < bytes + kMaxVectorBytes)
+          if (row != nullptr && patches_.end - row < bytes + excess)
             row = static_cast<Byte*>(std::memcpy(task_.scratch.take(bytes), row, bytes));
           lines[tap] = row != nullptr ? row : padding;
         }
-        const Range rows{line * x.outputs + pixels.begin, line * x.outputs + pixels.end};
-        fused(job_for(lines, 3, xs, pixels, {}),
-              output_.stage_job(rows, task_.columns, {}, p_.out.from(rows.begin, 0)));
+        action(job_for(lines, count, xs, pixels, {}),
+               Range{line * x.outputs + pixels.begin, line * x.outputs + pixels.end});
         task_.worker.did(16 * pixels.size() * p_.n * p_.depth.elements());
+        line += paired ? 2 : 1;
+      }
+    });
+  }
+
+  void run_fused(FusedDepthwise fused) const {
+    for_each_3x3(std::max<Index>(16384 / p_.n, 16), kMaxVectorBytes, false,
+                 [&](const DepthwiseJob& job, Range rows) {
+                   fused(job, output_.stage_job(rows, task_.columns, {}, p_.out.from(rows.begin, 0)));
+                 });
+  }
+
+  void run_real_3x3() const {
+    const bool pairs = patches_.y.stride == patches_.x.stride && patches_.y.dilation == 1;
+    const Index width = patches_.x.outputs;
+    // Sums that wait for a stage should stay in L1.
+    const Index most = output_.holds_sums() ? 16384 : 2048;
+    for_each_3x3(std::max<Index>(most / p_.n, 16), 0, pairs, [&](DepthwiseJob job, Range rows) {
+      job.sums = p_.out.at(rows.begin, 0);
+      job.sums_stride = p_.out.row_stride;
+      job.next_line = width * p_.out.row_stride;
+      const Index lines = job.line_count == 3 ? 1 : 2;
+      if (output_.holds_sums()) return engine_.depthwise_3x3(job);
+      job.sums_stride = align_up(p_.n * 4, p_.kernel->vector_bytes);
+      job.next_line = rows.size() * job.sums_stride;
+      job.sums = task_.scratch.take(lines * job.next_line);
+      engine_.depthwise_3x3(job);
+      for (Index i = 0; i < lines; ++i) {
+        output_.take({rows.begin + i * width, rows.end + i * width}, task_.columns,
+                     job.sums + i * job.next_line, job.sums_stride);
       }
     });
   }
@@ -159,7 +194,7 @@ class DepthwiseFilter::Loops {
     const Window& x = patches_.x;
     return {lines, count, span.size(), p_.n, x.position(pixels.begin, 0) - span.begin, x.stride,
             x.dilation, x.taps, fill(), flip_of(shift_), filter_.weights_.get(), start_,
-            pixels.size(), sums.data, sums.row_stride};
+            pixels.size(), sums.data, sums.row_stride, 0};
   }
 
   // Rows of the image from `first_tap` on, interleaved, with each channel once per output.

@@ -39,6 +39,15 @@ void interleave_line(const Byte* const* shared_rows, Index count, Byte flip, Byt
     run(3, [](Bytes x) { return x; });
 }
 
+// Calls action(is_tail, channel, count) for each vector of channels. The last goes over some of
+// them again, so only fewer channels than one vector make a tail.
+template <int Channels, class Action>
+FASTGEMM_INLINE void for_each_channel_vector(Index channels, Action action) {
+  if (channels < Channels) return action(Flag<true>{}, 0, channels);
+  for (Index channel = 0; channel < channels; channel += Channels)
+    action(Flag<false>{}, at_most(channel, channels - Channels), Index{Channels});
+}
+
 // Works on one vector of channels for a few neighbouring pixels at a time.
 // A Stride other than 0 promises three adjacent taps, so that the pixels share their loads.
 // Lines is the number of lines, or 0 for any; if it is known, the weights stay in registers.
@@ -169,31 +178,21 @@ struct Depthwise {
     const Index room = job.width - job.first_x - (job.taps - 1) * job.dilation;
     const Index inner_begin = (stride - 1 - job.first_x) / stride;
     const Index inner_end = at_most((room + stride - 1) / stride, job.pixels) - (kPixels - 1);
-    // Loads that cross cache lines take nearly twice as long; a short first vector aligns the rest.
-    const bool aligns =
-        kVectorBytes > 16 && job.channels % kChannels == 0 && job.channels >= 4 * kChannels;
-    const Index head =
-        aligns
-            ? (-reinterpret_cast<Index>(job.lines[job.line_count / 2]) & (kVectorBytes - 1)) / kUnit
-            : 0;
-    for (Index channel = 0, count = 0; channel < job.channels; channel += count) {
-      count = channel < head ? head : at_most<Index>(job.channels - channel, kChannels);
-      // Without byte masks, going over some channels again beats a short vector.
-      const bool overlaps = kVectorBytes < 64 && job.channels >= kChannels;
-      if (count == kChannels || overlaps)
-        run_column<false>(job, at_most(channel, job.channels - kChannels), kChannels, inner_begin, inner_end);
-      else
-        run_column<true>(job, channel, count, inner_begin, inner_end);
-    }
+    for_each_channel_vector<kChannels>(
+        job.channels, [&](auto tail, Index channel, Index count) __attribute__((always_inline)) {
+          run_column<tail.kValue>(job, channel, count, inner_begin, inner_end);
+        });
   }
 };
 
 template <class Dot>
 void depthwise(const DepthwiseJob& job) {
   constexpr int kLines = (3 + Dot::kGroup - 1) / Dot::kGroup;
+  if constexpr (Dot::kElement == 1) {
   const bool is_3x3 = job.taps == 3 && job.dilation == 1 && job.line_count == kLines;
   if (is_3x3 && job.stride == 1) return Depthwise<Dot, 1, kLines>::run(job);
   if (is_3x3 && job.stride == 2) return Depthwise<Dot, 2, kLines>::run(job);
+  }
   Depthwise<Dot, 0, 0>::run(job);
 }
 

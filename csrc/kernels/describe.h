@@ -4,6 +4,7 @@
 #include "kernels/choose_stage.h"
 #include "kernels/depthwise.h"
 #include "kernels/depthwise_3x3.h"
+#include "kernels/depthwise_3x3_real.h"
 #include "kernels/dots.h"
 #include "kernels/fused.h"
 #include "kernels/pack_weights.h"
@@ -52,6 +53,7 @@ constexpr Engine describe_engine(Tuning tuning) {
   }
   if constexpr (DepthwiseDot::kIsDotProduct)
     engine.choose_depthwise_3x3 = choose_usual<Depthwise3x3<Dot>>;
+  if constexpr (Loop::kElement == 4) engine.depthwise_3x3 = real_depthwise_3x3;
   engine.transpose = transpose<Loop::kElement>;
   return engine;
 }

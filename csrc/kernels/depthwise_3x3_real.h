@@ -1,0 +1,103 @@
+// The usual float32 depthwise convolution, which waits on loads. So it makes two lines of the
+// output at once, and loads each column of pixels once for all the outputs that it serves.
+#pragma once
+
+#include "kernels/depthwise.h"
+
+namespace fastgemm {
+namespace {
+
+template <int Stride, int Lines>
+struct RealDepthwise3x3 {
+  static constexpr int kRows = (Lines - 1) * Stride + 3;
+  // Longer runs would come back for the next channels too late to find them in cache.
+  static constexpr Index kRun = 16;
+
+  // One vector of channels, or `bytes` of a Tail, for `pixels` outputs from `first` on.
+  template <bool Tail>
+  static FASTGEMM_INLINE void run_channels(const DepthwiseJob& job, Index first, Index pixels,
+                                           Index channel, Index bytes) {
+    const Index pitch = job.channels * 4, row_bytes = job.width * pitch;
+    const Byte* rows[kRows];
+    FASTGEMM_UNROLL
+    for (int r = 0; r < kRows; ++r) rows[r] = job.lines[r] + channel * 4;
+    Floats weights[9];
+    const Byte* weight = job.weights + channel * 4;
+    FASTGEMM_UNROLL
+    for (int i = 0; i < 9; ++i, weight = opaque(weight + pitch)) weights[i] = load<Floats>(weight);
+    const auto start = load<Floats>(static_cast<const float*>(job.start) + channel);
+
+    Floats column[kRows];
+    Index at = (job.first_x + first * Stride) * pitch;
+    const auto next_column = [&]() __attribute__((always_inline)) {
+      if (__builtin_expect(static_cast<std::size_t>(at) < static_cast<std::size_t>(row_bytes), 1)) {
+        FASTGEMM_UNROLL
+        for (int r = 0; r < kRows; ++r) {
+          Bytes x = Tail ? load_first(rows[r] + at, bytes) : load(rows[r] + at);
+          if (kVectorBytes > 16) keep_in_register(x);  // or GCC loads it once for each use
+          column[r] = Floats(x);
+        }
+      } else {
+        FASTGEMM_UNROLL
+        for (int r = 0; r < kRows; ++r) column[r] = Floats{};
+      }
+      at += pitch;
+    };
+    // sums[tap] have met the columns before that tap.
+    Floats sums[4][Lines];
+    const auto add = [&](int tap) __attribute__((always_inline)) {
+      FASTGEMM_UNROLL
+      for (int line = 0; line < Lines; ++line) {
+        Floats sum = tap == 0 ? start : sums[tap][line];
+        FASTGEMM_UNROLL
+        for (int r = 0; r < 3; ++r)
+          sum = multiply_add(sum, column[line * Stride + r], weights[3 * r + tap]);
+        sums[tap + 1][line] = sum;
+      }
+    };
+    next_column();
+    add(0);
+    if constexpr (Stride == 1) {
+      next_column();
+      add(1);
+      add(0);
+    }
+    Byte* target = job.sums + first * job.sums_stride + channel * 4;
+    for (; pixels != 0; --pixels, target += job.sums_stride) {
+      if constexpr (Stride == 2) {
+        next_column();
+        add(1);
+      }
+      next_column();
+      add(2);
+      if constexpr (Stride == 1) add(1);
+      add(0);
+      FASTGEMM_UNROLL
+      for (int line = 0; line < Lines; ++line) {
+        if constexpr (Tail)
+          store_first(target + line * job.next_line, Bytes(sums[3][line]), bytes);
+        else
+          store(target + line * job.next_line, sums[3][line]);
+      }
+    }
+  }
+
+  static __attribute__((noinline)) void run(const DepthwiseJob& shared) {
+    const DepthwiseJob job = shared;  // a local that the stores cannot alias
+    for (Index first = 0, pixels = 0; first < job.pixels; first += pixels) {
+      pixels = job.pixels - first < kRun*3/2 ? job.pixels - first : kRun;
+      for_each_channel_vector<kLanes>(job.channels, [&](auto tail, Index channel, Index count) __attribute__((always_inline)) {
+        run_channels<tail.kValue>(job, first, pixels, channel, count * 4);
+      });
+    }
+  }
+};
+
+inline void real_depthwise_3x3(const DepthwiseJob& job) {
+  if (job.line_count == 3)
+    return job.stride == 1 ? RealDepthwise3x3<1, 1>::run(job) : RealDepthwise3x3<2, 1>::run(job);
+  job.stride == 1 ? RealDepthwise3x3<1, 2>::run(job) : RealDepthwise3x3<2, 2>::run(job);
+}
+
+}  // namespace
+}  // namespace fastgemm
