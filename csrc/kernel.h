@@ -77,6 +77,7 @@ struct PackWeightsJob {
   Byte flip;
   Byte* panels;
   Index panel_stride;
+  std::int32_t* sums;  // of each column of whole panels, to add to if that is cheap; or null
 };
 
 // Joins each row's segments, each padded to depth_step, in the layout that the tile reads.
@@ -227,8 +228,9 @@ struct Engine {
   void (*multiply)(const MultiplyJob&);
   // Null for float32, and returns null for the less common stages.
   FusedMultiply (*choose_fused)(Scaling, Type result, StageNeeds);
-  void (*pack_row_major)(const PackWeightsJob&);
-  void (*pack_column_major)(const PackWeightsJob&);
+  // These return whether they added to the sums.
+  bool (*pack_row_major)(const PackWeightsJob&);
+  bool (*pack_column_major)(const PackWeightsJob&);
   void (*pack_rows)(const PackRowsJob&);            // null for float32
   bool (*is_safe)(const Byte* panel, Index depth);  // null unless tiles add products in 16 bits
   void (*sweep)(const SweepJob&);

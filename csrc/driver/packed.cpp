@@ -10,16 +10,16 @@ Index panel_stride(const Engine& engine, Index padded_depth) {
   return align_up(padded_depth * engine.panel_columns * engine.element_bytes, 64) | 64;
 }
 
-void pack_panels(const Kernel& kernel, Type type, const Matrix& b, Index depth, Index columns,
-                 Byte* panels, Index stride, Scratch& scratch) {
+bool pack_panels(const Kernel& kernel, Type type, const Matrix& b, Index depth, Index columns,
+                 Byte* panels, Index stride, std::int32_t* sums, Scratch& scratch) {
   const Engine& engine = engine_for(kernel, type);
   const Index element = engine.element_bytes;
   const Byte flip = flip_of(shift_to(engine.unsigned_columns, type));
   if (b.column_stride == element)
-    return engine.pack_row_major({b.data, b.row_stride, depth, columns, flip, panels, stride});
+    return engine.pack_row_major({b.data, b.row_stride, depth, columns, flip, panels, stride, sums});
   if (b.row_stride == element)
     return engine.pack_column_major(
-        {b.data, b.column_stride, depth, columns, flip, panels, stride});
+        {b.data, b.column_stride, depth, columns, flip, panels, stride, sums});
   const Scratch::Scope scope(scratch);
   constexpr Index kPiece = 64;
   Byte* copy = scratch.take(kPiece * columns * element);
@@ -30,8 +30,9 @@ void pack_panels(const Kernel& kernel, Type type, const Matrix& b, Index depth, 
     copy_matrix(kernel, element, k.size(), columns, b.from(k.begin, 0), dense);
     (by_rows ? engine.pack_row_major : engine.pack_column_major)(
         {copy, by_rows ? dense.row_stride : dense.column_stride, k.size(), columns, flip,
-         panels + k.begin * engine.panel_columns * element, stride});
+         panels + k.begin * engine.panel_columns * element, stride, nullptr});
   });
+  return false;
 }
 
 void check_panels(const Engine& engine, const Byte* panels, Index stride, Index padded_depth,
@@ -94,7 +95,7 @@ void PackedWeights::pack_columns(const Matrix& b, Range range, Scratch& scratch)
         pack_panels(kernel, type, b.from(s * depth.length + slice.begin, range.begin), slice.length,
                     range.size(),
                     data_.get() + offset_of({s, 1, slice.begin, slice.length}, range.begin),
-                    stride_, scratch);
+                    stride_, nullptr, scratch);
       }
       if (sums != nullptr)
         add_column_sums(engine, panels(slice, range.begin), padded(slice), range.size(),

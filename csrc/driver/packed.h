@@ -7,9 +7,10 @@ namespace fastgemm {
 
 Index panel_stride(const Engine& engine, Index padded_depth);
 
-// Packs `depth` by `columns` of b, in any layout.
-void pack_panels(const Kernel& kernel, Type type, const Matrix& b, Index depth, Index columns,
-                 Byte* panels, Index stride, Scratch& scratch);
+// Packs `depth` by `columns` of b, in any layout. Returns whether it also added to `sums`, which
+// may be null, as PackWeightsJob describes.
+bool pack_panels(const Kernel& kernel, Type type, const Matrix& b, Index depth, Index columns,
+                 Byte* panels, Index stride, std::int32_t* sums, Scratch& scratch);
 
 // Marks the panels that may take the kernel's 16-bit trick.
 void check_panels(const Engine& engine, const Byte* panels, Index stride, Index padded_depth,

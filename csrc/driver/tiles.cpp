@@ -14,7 +14,7 @@ constexpr Index kBlockSums = 2 * kRowStep * kMaxPanelColumns;
 constexpr Index kSpareRows = 5;
 
 // The sums of the rows that whole tiles leave over must still fit the block.
-constexpr Index kFusedColumns = 1024;
+constexpr Index kDirectColumns = 1024;
 
 // A task's columns of one slice of b. Those from `split` on are in `rest`.
 struct Block {
@@ -38,7 +38,7 @@ class TileLoops {
     if (terms_.need_row_sums())
       row_sums_ = scratch.take_zeros<std::int32_t>(task_.rows.size() + kRowBundle);
     if (terms_.need_column_sums() && p_.packed == nullptr)
-      column_sums_ = scratch.take_zeros<std::int32_t>(task_.columns.size());
+      column_sums_ = scratch.take_zeros<std::int32_t>(align_up(task_.columns.size(), kMaxPanelColumns));
     if (output_.holds_sums()) {
       sums_ = p_.out.from(task_.rows.begin, task_.columns.begin);
     } else if (span.elements() > blocking_.block_depth) {
@@ -83,13 +83,13 @@ class TileLoops {
                 stride = panel_stride(engine_, padded);
     const Index count = ceil_div(columns.size(), engine_.panel_columns);
     Byte* data = scratch.take(count * stride);
-    pack_panels(*p_.kernel, p_.b_type, p_.b.from(slice.begin, columns.begin), slice.length,
-                columns.size(), data, stride, scratch);
+    const bool summed = pack_panels(*p_.kernel, p_.b_type, p_.b.from(slice.begin, columns.begin), slice.length,
+                columns.size(), data, stride, column_sums_, scratch);
     bool* safe = engine_.is_safe != nullptr ? scratch.take<bool>(count) : nullptr;
     if (safe != nullptr) check_panels(engine_, data, stride, padded, columns.size(), safe);
     const Panels panels{data, stride,
                         Index{engine_.panel_columns} * engine_.group * engine_.element_bytes, safe};
-    if (column_sums_ != nullptr)
+    if (column_sums_ != nullptr && !summed)
       add_column_sums(engine_, panels, padded, columns.size(), column_sums_, scratch);
     return panels;
   }
@@ -123,12 +123,16 @@ class TileLoops {
     return part;
   }
 
+  bool all_safe(const Region& r) const {
+    return r.b.safe == nullptr ||
+           std::memchr(r.b.safe, 0, ceil_div(r.columns.size(), engine_.panel_columns)) == nullptr;
+  }
+
   void run_columns(const Region& region, bool first, bool last, Index work_per_sum) {
-    const Index height = std::min(region.rows.size(), blocking_.stage_rows);
-    Index width = std::max(kBlockSums / height & -kMaxPanelColumns, kMaxPanelColumns);
-    // Fused tiles need no block of sums, and take one panel at a time themselves.
-    if (fused_ != nullptr && region.b.safe == nullptr && region.rows.size() <= height + kSpareRows)
-      width = std::max(width, kFusedColumns);
+    // Tiles that write results need no block of sums, and take one panel at a time themselves.
+    const bool direct = fused_ != nullptr ? all_safe(region) : output_.holds_sums();
+    const Index height = direct ? region.rows.size() : std::min(region.rows.size(), blocking_.stage_rows);
+    const Index width = direct ? kDirectColumns : std::max(kBlockSums / height & -kMaxPanelColumns, kMaxPanelColumns);
     for_each_piece(region.columns, width, [&](Range columns) {
       for_each_piece(region.rows, height, kSpareRows, [&](Range rows) {
         if (fused_ != nullptr)
@@ -154,10 +158,7 @@ class TileLoops {
   // Whole tiles finish in their registers; the last few rows go the usual way.
   void run_fused(const Region& r) {
     const Range rows{r.rows.begin, r.rows.end - r.rows.size() % engine_.tile_rows};
-    const Index panels =
-        (r.columns.size() + engine_.panel_columns - 1) >> __builtin_ctz(engine_.panel_columns);
-    const bool unsafe = r.b.safe != nullptr && std::memchr(r.b.safe, 0, panels) != nullptr;
-    if (rows.size() == 0 || unsafe) return run_block(r, true, true);
+    if (rows.size() == 0 || !all_safe(r)) return run_block(r, true, true);
     Start start = terms_.at(rows.begin, r.columns.begin);
     if (start.columns == nullptr) start.columns = zeros();
     fused_({r.a, r.b, rows.size(), r.columns.size(), start, nullptr, 0, false},

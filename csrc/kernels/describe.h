@@ -37,8 +37,8 @@ constexpr Engine describe_engine(Tuning tuning) {
   engine.sweep_rows = tuning.sweep_rows;
   engine.depthwise_group = DepthwiseDot::kGroup;
   engine.multiply = multiply<Loop, SafeLoop>;
-  engine.pack_row_major = WeightPacker<Loop>::row_major;
-  engine.pack_column_major = WeightPacker<Loop>::column_major;
+  engine.pack_row_major = WeightPacker<Loop, Dot>::row_major;
+  engine.pack_column_major = WeightPacker<Loop, Dot>::column_major;
   if constexpr (Loop::kElement == 1) {
     engine.choose_fused = choose_usual<FusedTiles<SafeLoop>>;
     engine.pack_rows = pack_rows<Loop, Dot>;
@@ -64,6 +64,7 @@ constexpr Engine with_unsigned_tiles(Engine engine) {
   engine.unsigned_rows = engine.unsigned_columns = true;
   engine.multiply = multiply<Loop, Loop>;
   engine.choose_fused = choose_usual<FusedTiles<Loop>>;
+  engine.pack_row_major = WeightPacker<Loop, Dot>::row_major;
   engine.pack_rows = pack_rows<Loop, Dot>;
   return engine;
 }

@@ -7,7 +7,7 @@
 namespace fastgemm {
 namespace {
 
-template <class Loop>
+template <class Loop, class Dot>
 struct WeightPacker {
   static constexpr int kElement = Loop::kElement, kGroup = Loop::kGroup, kStep = Loop::kDepthStep;
   static constexpr int kPanel = Loop::kVectors * kLanes;
@@ -16,10 +16,14 @@ struct WeightPacker {
   static constexpr int kPatchRows = at_least(kGroup, 4);
   static constexpr int kPatchColumns = at_least(kPanel, kPerVector);
 
+  // Whether each lane of a packed vector is one column, so that a dot with ones sums it.
+  static constexpr bool kCanSum = Dot::kIsDotProduct && kGroup == 4 && kPanel == kPerVector;
+  static constexpr int kBand = kCanSum ? 16 : kPatchRows;
+
   // Only `rows` by `columns` of an Edge patch exist in the source.
-  template <bool Edge, bool Flip = true>
+  template <bool Edge, bool Flip = true, bool Sum = false>
   static FASTGEMM_INLINE void pack_patch(const PackWeightsJob& job, const Byte* source,
-                                         Byte* target, Index rows, Index columns) {
+                                         Byte* target, Index rows, Index columns, Ints* sums = nullptr) {
     const auto flips = splat<Bytes>(Flip ? job.flip : Byte{0});
     FASTGEMM_UNROLL
     for (int k = 0; k < kPatchRows; k += kGroup) {
@@ -39,6 +43,8 @@ struct WeightPacker {
             v[g] = flipped<kElement>(load_first(from, bytes), flips & first_bytes_mask(bytes));
         }
         interleave<kGroup>(v);
+        FASTGEMM_UNROLL
+        for (int g = 0; g < (Sum ? kGroup : 0); ++g) if constexpr (Sum) Dot::add(sums + g, splat<Bytes>(Byte{1}), v[g]);
         if constexpr (kGroup >= 4 && kPerVector == kPanel) {
           FASTGEMM_UNROLL
           for (int g = 0; g < kGroup; g += 4) store_four(target + g * kVectorBytes, v + g);
@@ -56,31 +62,53 @@ struct WeightPacker {
     }
   }
 
+  // kBand rows by one patch's columns.
+  template <bool Edge, bool Flip, bool Sum>
+  static FASTGEMM_INLINE void pack_band(const PackWeightsJob& job, const Byte* source, Byte* target,
+                                        Index rows, Index column) {
+    Ints sums[4];
+    FASTGEMM_UNROLL
+    for (int v = 0; v < (Sum ? 4 : 0); ++v) sums[v] = load<Ints>(job.sums + column + v * kLanes);
+    FASTGEMM_UNROLL
+    for (int k = 0; k < kBand; k += kPatchRows) {
+      if (Edge && k >= rows) break;
+      pack_patch<Edge, Flip, Sum>(job, source, target, rows - k, job.columns - column, sums);
+      source = opaque(source + kPatchRows * job.stride);
+      target += kPatchRows / kGroup * kGroupBytes;
+    }
+    if constexpr (Sum) store_each<4>(job.sums + column, sums);
+  }
+
   // Goes across the source, because walking down its columns defeats the prefetcher.
-  static void row_major(const PackWeightsJob& shared) {
+  template <bool Flip, bool Sum>
+  static void pack_bands(const PackWeightsJob& shared) {
     const PackWeightsJob job = shared;  // a local that the stores cannot alias
-    for (Index k = 0; k < job.depth; k += kPatchRows) {
+    for (Index k = 0; k < job.depth; k += kBand) {
       const Byte* source = job.source + k * job.stride;
       Byte* target = job.panels + k / kGroup * kGroupBytes;
-      Index columns = job.columns;
+      Index column = 0;
       const auto advance = [&] {
+        column += kPatchColumns;
         source += kPatchColumns * kElement;
         target += kPatchColumns / kPanel * job.panel_stride;
       };
-      const Index whole = k + kPatchRows <= job.depth ? columns / kPatchColumns : 0;
-      if (kElement == 1 && job.flip != 0) {
-        for (Index i = 0; i < whole; ++i, advance()) pack_patch<false>(job, source, target, 0, 0);
-      } else {
-        for (Index i = 0; i < whole; ++i, advance())
-          pack_patch<false, false>(job, source, target, 0, 0);
-      }
-      columns -= whole * kPatchColumns;
-      for (; columns > 0; columns -= kPatchColumns, advance())
-        pack_patch<true>(job, source, target, job.depth - k, columns);
+      for (const Index last = k + kBand <= job.depth ? job.columns - kPatchColumns : -1; column <= last; advance())
+        pack_band<false, Flip, Sum>(job, source, target, 0, column);
+      for (; column < job.columns; advance())
+        pack_band<true, Flip, Sum>(job, source, target, job.depth - k, column);
     }
   }
 
-  static void column_major(const PackWeightsJob& job) {
+  static bool row_major(const PackWeightsJob& job) {
+    const bool flips = kElement == 1 && job.flip != 0, sums = kCanSum && job.sums != nullptr;
+    if (sums)
+      flips ? pack_bands<true, kCanSum>(job) : pack_bands<false, kCanSum>(job);
+    else
+      flips ? pack_bands<kElement == 1, false>(job) : pack_bands<false, false>(job);
+    return sums;
+  }
+
+  static bool column_major(const PackWeightsJob& job) {
     const Index groups = (job.depth + kStep - 1) / kStep * (kStep / kGroup);
     for (Index column = 0; column < job.columns; column += kPanel) {
       Byte* panel = job.panels + column / kPanel * job.panel_stride;
@@ -90,6 +118,7 @@ struct WeightPacker {
       transpose_units<kGroup * kElement>(job.source + column * job.stride, job.stride, columns,
                                          job.depth * kElement, job.flip, panel, kGroupBytes);
     }
+    return false;
   }
 };
 

@@ -28,6 +28,8 @@ struct Sdot : IntegerDot<4, false> {
 };
 
 struct Udot : IntegerDot<4, true> {
+  static constexpr bool kIsDotProduct = true;
+
   static FASTGEMM_INLINE void add(Ints* sums, Bytes a, Bytes b) { Sdot::add_unsigned(sums, a, b); }
 
   template <int Lane>
