@@ -100,10 +100,13 @@ void share_out(const Product& p, Blocking& blocking) {
   if (items >= 4 * threads) return;
   const Index down = ceil_div(p.m, blocking.task_rows),
               across = ceil_div(p.n, blocking.task_columns);
-  // Tasks that divide the rows each read all of b, and the other way round.
   const Index panel = blocking.path == Path::kTiles ? p.engine().panel_columns : kMaxPanelColumns;
-  const bool by_rows =
-      blocking.path == Path::kTiles ? p.m > p.n || p.n < threads * panel : !blocking.few_rows;
+  // Tasks that divide the rows each read all of b. Those that divide the columns each read, and
+  // perhaps quantize, all of a, and share cache lines of the result.
+  const Index rows_weight = p.quantizes_rows ? 4 : size_of(p.plan->result) >= 4 ? 2 : 1;
+  const bool by_rows = blocking.path == Path::kTiles
+                           ? p.m * rows_weight >= p.n || p.n < threads * panel
+                           : !blocking.few_rows;
   const Index others = items * (by_rows ? across : down), extent = by_rows ? p.m : p.n;
   // Spare tasks let fast threads relieve slow ones, but each repeats some packing.
   const Index each = extent >= 1024 * threads && blocking.path != Path::kSweep ? 4 : 1;
@@ -126,7 +129,7 @@ double estimate_cycles(const Product& p) {
 }
 
 int useful_threads(double cycles, int threads) {
-  constexpr double kCyclesPerThread = 12000;
+  constexpr double kCyclesPerThread = 15000;
   return static_cast<int>(std::clamp<double>(cycles / kCyclesPerThread, 1, threads));
 }
 

@@ -267,7 +267,7 @@ void DepthwiseFilter::run(const Product& p, Team team) const {
   if (p.m == 0 || p.n == 0) return;
   const Index width = p.patches->x.outputs, lines = p.m / width;
   team.threads = useful_threads(
-      static_cast<double>(p.m * p.n * p.depth.elements()) * 2 / p.kernel->vector_bytes,
+      static_cast<double>(p.m * p.n * p.depth.elements()) * (p.is_real() ? 5 : 3) / p.kernel->vector_bytes,
       team.threads);
   const Index tasks = team.threads == 1 ? 1 : std::min<Index>(lines, Index{2} * team.threads);
   for_each_task(team, tasks, [&](Index i, Worker& worker) {

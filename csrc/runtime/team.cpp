@@ -7,9 +7,32 @@
 #include <exception>
 #include <thread>
 
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
 #include "runtime/pool.h"
 
 namespace fastgemm {
+namespace {
+
+// Rounding and the flushing of denormals are set per thread, and must not make results depend on
+// the thread. On x86, <cfenv> would also move the x87 state, which is a tenth of a short call.
+#if defined(__x86_64__)
+using FloatMode = unsigned;
+FloatMode float_mode() { return _mm_getcsr(); }
+void set_float_mode(FloatMode mode) { _mm_setcsr(mode); }
+#else
+using FloatMode = std::fenv_t;
+FloatMode float_mode() {
+  FloatMode mode;
+  std::fegetenv(&mode);
+  return mode;
+}
+void set_float_mode(const FloatMode& mode) { std::fesetenv(&mode); }
+#endif
+
+}  // namespace
 
 class TaskList {
  public:
@@ -28,7 +51,7 @@ class TaskList {
     shares_ = scratch.take<Share>(threads);
     for (int i = 0; i < threads; ++i)
       new (shares_ + i) Share{{count_ * i / threads}, count_ * (i + 1) / threads};
-    std::fegetenv(&float_mode_);
+    float_mode_ = float_mode();
     caller_ = std::this_thread::get_id();
     if (team_.openmp != nullptr) {
       // OpenMP runtimes rebuild their team whenever its size changes, so always ask for all of it.
@@ -77,12 +100,8 @@ class TaskList {
   }
 
   void join(int index) {
-    // Flushing of denormals is set per thread, and must not make results depend on the thread.
-    std::fenv_t own_mode;
-    if (index != 0) {
-      std::fegetenv(&own_mode);
-      std::fesetenv(&float_mode_);
-    }
+    const FloatMode own_mode = float_mode();
+    if (index != 0) set_float_mode(float_mode_);
     guarded([&] {
       Worker worker(*this, index);
       for (int i = 0; i < threads_; ++i) {
@@ -91,7 +110,7 @@ class TaskList {
           run(task, worker);
       }
     });
-    if (index != 0) std::fesetenv(&own_mode);
+    if (index != 0) set_float_mode(own_mode);
   }
 
   void join_unnumbered() {
@@ -105,7 +124,7 @@ class TaskList {
   const void* context_;
   int threads_ = 1;
   Share* shares_ = nullptr;
-  std::fenv_t float_mode_{};
+  FloatMode float_mode_{};
   std::thread::id caller_;
   std::atomic<int> joined_{0};
   std::atomic<bool> stopped_{false};
