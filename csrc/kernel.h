@@ -105,9 +105,9 @@ struct FewVectors {
   Index stride;
   Index count;
 };
-constexpr Index kMaxSweepVectors = 65, kMaxDotVectors = 5;
+constexpr Index kMaxDotVectors = 5;
 
-constexpr Index kSignStep = 16;
+constexpr Index kSignStep = 16, kMaxStripBytes = 96 << 10;
 
 // sums[few][column] = few @ b for a row-major b. Rows of `sums` have room for
 // kMaxPanelColumns more columns.
@@ -121,6 +121,7 @@ struct SweepJob {
   Byte* sums;
   Index sums_stride;
   bool accumulate;
+  Byte* work;  // aligned, and twice kMaxStripBytes long
   // Two ways to take the zero point out of a single vector, so that b needs no column sums.
   // Kernels of kMaxVectorBytes take the first, and all others the second.
   std::int8_t addend;  // to each element of a signed vector
@@ -215,14 +216,14 @@ struct Engine {
   int element_bytes;
   int tile_rows;
   int panel_columns;
-  int group;             // consecutive depths that one column keeps together in a panel
-  int depth_step;        // tiles consume depth in multiples of this
-  int block_depth;       // the deepest panel that stays in cache beside its rows
-  int macs_per_cycle;    // roughly, to judge when threads pay
-  bool unsigned_rows;    // the left operand is uint8 rather than int8
-  bool unsigned_columns; // so is the right operand, in panels
-  int packed_row_bytes;  // per element after pack_rows, or 0 if tiles read rows as they are
-  int sweep_rows;        // up to this many rows, a sweep beats packing a large b
+  int group;              // consecutive depths that one column keeps together in a panel
+  int depth_step;         // tiles consume depth in multiples of this
+  int block_depth;        // the deepest panel that stays in cache beside its rows
+  int macs_per_cycle;     // roughly, to judge when threads pay
+  bool unsigned_rows;     // the left operand is uint8 rather than int8
+  bool unsigned_columns;  // so is the right operand, in panels
+  int packed_row_bytes;   // per element after pack_rows, or 0 if tiles read rows as they are
+  int sweep_rows;         // up to this many rows, a sweep beats packing a large b
   int depthwise_group;
 
   void (*multiply)(const MultiplyJob&);

@@ -1,6 +1,8 @@
 """Arguments as users bring them, and what they are told when those are wrong."""
 
 import dataclasses
+import inspect
+import pickle
 
 import numpy as np
 import pytest
@@ -149,6 +151,50 @@ def test_params_that_have_run_are_still_checked():
         fg.matmul_u8(A, B[:, :4], params)
     with pytest.raises(TypeError, match="takes uint8"):
         fg.matmul_u8(A.view(np.int8), B, params)
+
+
+@pytest.mark.parametrize("product", [fg.matmul, fg.matmul_u8])
+def test_every_way_to_pass_arguments(rng, product):
+    a, b, params = operand(rng, (3, 9), np.uint8), operand(rng, (9, 4), np.int8), P(out_scale=300)
+    want = oracle.matmul(a, b, out_scale=300)
+    for weights in (b, b, fg.pack(b)):  # the first call resolves the params
+        same(product(a, weights, params), want)
+        same(product(a, weights, params=params, out=None), want)
+        same(product(b=weights, a=a, params=params), want)
+        out = np.zeros_like(want)
+        assert product(a, weights, out=out, params=params) is out
+        same(out, want)
+    for arguments, keywords in [
+        ((a,), {}),
+        ((a, b, params, out), {}),
+        ((a, b, params), {"params": params}),
+        ((a, b, params), {"output": out}),
+    ]:
+        with pytest.raises(TypeError, match=product.__name__):
+            product(*arguments, **keywords)
+    assert list(inspect.signature(product).parameters) == ["a", "b", "params", "out"]
+    assert "matmul" in product.__doc__
+    assert pickle.loads(pickle.dumps(product)) is product
+
+
+def test_every_way_to_call_a_layer(rng):
+    x, w = operand(rng, (1, 2, 3, 9), np.uint8), operand(rng, (4, 9), np.int8)
+    want = oracle.matmul(x, w.T)
+
+    class Doubled(fg.Linear):
+        def __call__(self, x):
+            return 2 * super().__call__(x)
+
+    same(Doubled(w)(x), 2 * want)
+    for layer in (fg.Linear(w), fg.Conv2d(w[:, None, None])) * 2:
+        same(layer(x), want)
+        same(layer(x=x), want)
+        out = np.zeros_like(want)
+        assert layer(x, out=out) is out
+        same(out, want)
+        for arguments, keywords in [((), {}), ((x, out), {}), ((x,), {"output": out})]:
+            with pytest.raises(TypeError, match="argument"):
+                layer(*arguments, **keywords)
 
 
 def test_array_likes(rng, tmp_path):

@@ -36,14 +36,15 @@ void choose_path(const Product& p, Blocking& blocking) {
 void block_skinny(const Product& p, Blocking& blocking) {
   const Index few = blocking.few_rows ? p.m : p.n;
   blocking.task_rows = blocking.few_rows ? few : kMaxTaskSide;
-  blocking.task_columns = blocking.few_rows ? kMaxSkinnyColumns : few;
+  blocking.task_columns = blocking.few_rows ? kMaxSkinnyColumns / std::min<Index>(few, 4) : few;
   // Rows that must be copied go in blocks that stay in cache.
   const Matrix many = blocking.few_rows ? p.b.transposed() : p.a;
   const bool in_place = !p.quantizes_rows && many.column_stride == p.element_bytes() &&
-                        has_small_gaps(many, p.depth.length * p.element_bytes()) &&
-                        p.depth.length <= 4096;
-  blocking.block_rows = in_place ? 1024 : 64;
+                        has_small_gaps(many, p.depth.length * p.element_bytes());
   blocking.block_depth = few <= 8 || p.is_real() ? 4096 : 8192;
+  // Whole rows stream best, if the few vectors stay in cache.
+  if (in_place && few <= 2 && !p.is_real()) blocking.block_depth = kSpanDepth;
+  blocking.block_rows = in_place && p.depth.length <= blocking.block_depth ? 1024 : 64;
 }
 
 void block_tiles(const Product& p, Blocking& blocking) {

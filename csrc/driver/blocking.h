@@ -21,7 +21,7 @@ constexpr Index kRowStep = 48;
 // Bounds the per-row and per-column arrays of a task.
 constexpr Index kMaxTaskSide = 4096;
 // Few rows may take more columns, because whole rows of b stream best.
-constexpr Index kMaxSkinnyColumns = 6144;
+constexpr Index kMaxSkinnyColumns = kMaxStripBytes / 4;
 
 struct Blocking {
   Path path = Path::kTiles;

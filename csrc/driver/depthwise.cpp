@@ -87,11 +87,13 @@ class DepthwiseFilter::Loops {
 
   void run() const {
     const Window& x = patches_.x;
-    if (x.taps == 3 && patches_.y.taps == 3 && x.dilation == 1 && x.stride <= 2 && p_.n == inputs_) {
+    if (x.taps == 3 && patches_.y.taps == 3 && x.dilation == 1 && x.stride <= 2 &&
+        p_.n == inputs_) {
       if (p_.is_real()) return run_real_3x3();
       // The fused loop gives each pixel a vector of its own, which few channels would waste.
       const bool suits = filter_.layers_ == 1 && p_.n >= std::min(p_.kernel->vector_bytes, 17);
-      if (const FusedDepthwise fused = suits ? output_.fused_depthwise() : nullptr) return run_fused(fused);
+      if (const FusedDepthwise fused = suits ? output_.fused_depthwise() : nullptr)
+        return run_fused(fused);
     }
     // Interleaved lines and sums together should stay in L1, but short runs are all set-up.
     const Index fewest = p_.n > 1024 ? 4 : p_.is_real() && p_.n <= 256 ? 32 : 16;
@@ -118,7 +120,8 @@ class DepthwiseFilter::Loops {
     const Window& y = patches_.y;
     const Index at = y.position(line % y.outputs, tap);
     if (!y.contains(at)) return nullptr;
-    return p_.a.data + ((line / y.outputs * y.size + at) * patches_.x.size + x) * patches_.pixel_bytes;
+    return p_.a.data +
+           ((line / y.outputs * y.size + at) * patches_.x.size + x) * patches_.pixel_bytes;
   }
 
   // Calls action(job, rows) with the image's own rows, each readable `excess` bytes past its end.
@@ -153,7 +156,8 @@ class DepthwiseFilter::Loops {
   void run_fused(FusedDepthwise fused) const {
     for_each_3x3(std::max<Index>(16384 / p_.n, 16), kMaxVectorBytes, false,
                  [&](const DepthwiseJob& job, Range rows) {
-                   fused(job, output_.stage_job(rows, task_.columns, {}, p_.out.from(rows.begin, 0)));
+                   fused(job,
+                         output_.stage_job(rows, task_.columns, {}, p_.out.from(rows.begin, 0)));
                  });
   }
 
@@ -192,9 +196,22 @@ class DepthwiseFilter::Loops {
   DepthwiseJob job_for(const Byte* const* lines, Index count, Range span, Range pixels,
                        const Matrix& sums) const {
     const Window& x = patches_.x;
-    return {lines, count, span.size(), p_.n, x.position(pixels.begin, 0) - span.begin, x.stride,
-            x.dilation, x.taps, fill(), flip_of(shift_), filter_.weights_.get(), start_,
-            pixels.size(), sums.data, sums.row_stride, 0};
+    return {lines,
+            count,
+            span.size(),
+            p_.n,
+            x.position(pixels.begin, 0) - span.begin,
+            x.stride,
+            x.dilation,
+            x.taps,
+            fill(),
+            flip_of(shift_),
+            filter_.weights_.get(),
+            start_,
+            pixels.size(),
+            sums.data,
+            sums.row_stride,
+            0};
   }
 
   // Rows of the image from `first_tap` on, interleaved, with each channel once per output.
@@ -266,9 +283,9 @@ class DepthwiseFilter::Loops {
 void DepthwiseFilter::run(const Product& p, Team team) const {
   if (p.m == 0 || p.n == 0) return;
   const Index width = p.patches->x.outputs, lines = p.m / width;
-  team.threads = useful_threads(
-      static_cast<double>(p.m * p.n * p.depth.elements()) * (p.is_real() ? 5 : 3) / p.kernel->vector_bytes,
-      team.threads);
+  team.threads = useful_threads(static_cast<double>(p.m * p.n * p.depth.elements()) *
+                                    (p.is_real() ? 5 : 3) / p.kernel->vector_bytes,
+                                team.threads);
   const Index tasks = team.threads == 1 ? 1 : std::min<Index>(lines, Index{2} * team.threads);
   for_each_task(team, tasks, [&](Index i, Worker& worker) {
     const Task task(p, {lines * i / tasks * width, lines * (i + 1) / tasks * width}, {0, p.n},

@@ -31,7 +31,8 @@ Output::Output(const Task& task) : task_(task), plan_(*task.product.plan), needs
   const Product& p = task.product;
   // Sums of no depth are the user's own.
   const auto depth = static_cast<float>(p.depth.elements());
-  needs_.largest = plan_.largest_scale * (depth > 0 ? 255 * 255 * depth + plan_.largest_bias : 0x1p31F);
+  needs_.largest =
+      plan_.largest_scale * (depth > 0 ? 255 * 255 * depth + plan_.largest_bias : 0x1p31F);
   stage_ = p.kernel->elementwise->choose_stage(plan_.scaling, plan_.result, needs_);
   sums_are_results_ =
       plan_.scaling == Scaling::kNone && !plan_.needs.clamp && size_of(plan_.result) == 4;

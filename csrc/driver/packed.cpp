@@ -16,7 +16,8 @@ bool pack_panels(const Kernel& kernel, Type type, const Matrix& b, Index depth, 
   const Index element = engine.element_bytes;
   const Byte flip = flip_of(shift_to(engine.unsigned_columns, type));
   if (b.column_stride == element)
-    return engine.pack_row_major({b.data, b.row_stride, depth, columns, flip, panels, stride, sums});
+    return engine.pack_row_major(
+        {b.data, b.row_stride, depth, columns, flip, panels, stride, sums});
   if (b.row_stride == element)
     return engine.pack_column_major(
         {b.data, b.column_stride, depth, columns, flip, panels, stride, sums});

@@ -33,7 +33,8 @@ RowTable quantized_rows(const Task& task, Range rows, const Slice& slice) {
       ops.choose_scales(some.size(), scales);
     }
     ops.quantize_rows(table, some.size(), scales, p.engine().unsigned_rows,
-                      quantized + (some.begin - rows.begin) * stride, stride, height * p.a.row_stride);
+                      quantized + (some.begin - rows.begin) * stride, stride,
+                      height * p.a.row_stride);
   });
   const TableBuilder table(rows.size(), 1, task.scratch);
   table.point_at(quantized, stride);

@@ -104,7 +104,8 @@ class SkinnyLoops {
   void sweep(const Slice& slice, const FewVectors& few, const Matrix& sums, bool first) const {
     const Matrix many = (few_rows_ ? b_columns_ : p_.a).from(many_.begin, slice.begin);
     engine_.sweep({few, many.data, many.column_stride, slice.length, many_.size(), many_reading_,
-                   sums.data, sums.row_stride, !first, static_cast<std::int8_t>(addend_), nullptr, 0});
+                   sums.data, sums.row_stride, !first, task_.scratch.take(2 * kMaxStripBytes),
+                   static_cast<std::int8_t>(addend_), nullptr, 0});
     task_.worker.did(8 * slice.length * many_.size());
   }
 
@@ -134,8 +135,19 @@ class SkinnyLoops {
       std::fill_n(offsets + padding, kMaxVectorBytes, 0);
     }
     low &= -kSignStep;
-    engine_.sweep({{magnitudes + low, 0, 1}, p_.b.at(span.begin, many_.begin), stride, high - low,
-                   count, many_reading_, sums.data, 0, false, 0, offsets + low, -low});
+    engine_.sweep({{magnitudes + low, 0, 1},
+                   p_.b.at(span.begin, many_.begin),
+                   stride,
+                   high - low,
+                   count,
+                   many_reading_,
+                   sums.data,
+                   0,
+                   false,
+                   task_.scratch.take(2 * kMaxStripBytes),
+                   0,
+                   offsets + low,
+                   -low});
     task_.worker.did(8 * span.length * count);
     return total;
   }

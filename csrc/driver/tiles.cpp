@@ -31,14 +31,16 @@ class TileLoops {
         engine_(p_.engine()),
         blocking_(blocking),
         output_(output),
-        terms_(task, shift_to(engine_.unsigned_rows, p_.a_type), shift_to(engine_.unsigned_columns, p_.b_type)) {}
+        terms_(task, shift_to(engine_.unsigned_rows, p_.a_type),
+               shift_to(engine_.unsigned_columns, p_.b_type)) {}
 
   void run_span(const Slice& span, Index span_index) {
     Scratch& scratch = task_.scratch;
     if (terms_.need_row_sums())
       row_sums_ = scratch.take_zeros<std::int32_t>(task_.rows.size() + kRowBundle);
     if (terms_.need_column_sums() && p_.packed == nullptr)
-      column_sums_ = scratch.take_zeros<std::int32_t>(align_up(task_.columns.size(), kMaxPanelColumns));
+      column_sums_ =
+          scratch.take_zeros<std::int32_t>(align_up(task_.columns.size(), kMaxPanelColumns));
     if (output_.holds_sums()) {
       sums_ = p_.out.from(task_.rows.begin, task_.columns.begin);
     } else if (span.elements() > blocking_.block_depth) {
@@ -83,8 +85,9 @@ class TileLoops {
                 stride = panel_stride(engine_, padded);
     const Index count = ceil_div(columns.size(), engine_.panel_columns);
     Byte* data = scratch.take(count * stride);
-    const bool summed = pack_panels(*p_.kernel, p_.b_type, p_.b.from(slice.begin, columns.begin), slice.length,
-                columns.size(), data, stride, column_sums_, scratch);
+    const bool summed =
+        pack_panels(*p_.kernel, p_.b_type, p_.b.from(slice.begin, columns.begin), slice.length,
+                    columns.size(), data, stride, column_sums_, scratch);
     bool* safe = engine_.is_safe != nullptr ? scratch.take<bool>(count) : nullptr;
     if (safe != nullptr) check_panels(engine_, data, stride, padded, columns.size(), safe);
     const Panels panels{data, stride,
@@ -131,8 +134,11 @@ class TileLoops {
   void run_columns(const Region& region, bool first, bool last, Index work_per_sum) {
     // Tiles that write results need no block of sums, and take one panel at a time themselves.
     const bool direct = fused_ != nullptr ? all_safe(region) : output_.holds_sums();
-    const Index height = direct ? region.rows.size() : std::min(region.rows.size(), blocking_.stage_rows);
-    const Index width = direct ? kDirectColumns : std::max(kBlockSums / height & -kMaxPanelColumns, kMaxPanelColumns);
+    const Index height =
+        direct ? region.rows.size() : std::min(region.rows.size(), blocking_.stage_rows);
+    const Index width = direct
+                            ? kDirectColumns
+                            : std::max(kBlockSums / height & -kMaxPanelColumns, kMaxPanelColumns);
     for_each_piece(region.columns, width, [&](Range columns) {
       for_each_piece(region.rows, height, kSpareRows, [&](Range rows) {
         if (fused_ != nullptr)

@@ -42,7 +42,8 @@ typename Host::Function choose_usual(Scaling scaling, Type result, StageNeeds ne
 #if defined(FASTGEMM_HAS_ROUNDING_NARROW)
       return needs.tiny ? nullptr : with_bytes<Host, ShiftedSingleRounding>(result, needs.clamp);
 #else
-      return needs.shift_left ? nullptr : with_bytes<Host, SingleRounding<false>>(result, needs.clamp);
+      return needs.shift_left ? nullptr
+                              : with_bytes<Host, SingleRounding<false>>(result, needs.clamp);
 #endif
     case Scaling::kDouble:
       return needs.shift_left ? nullptr : with_bytes<Host, DoubleRounding<false>, true>(result);

@@ -49,23 +49,27 @@ FASTGEMM_INLINE void for_each_channel_vector(Index channels, Action action) {
 }
 
 // Works on one vector of channels for a few neighbouring pixels at a time.
-// A Stride other than 0 promises three adjacent taps, so that the pixels share their loads.
+// A Stride other than 0 promises Taps adjacent taps, so that the pixels share their loads.
 // Lines is the number of lines, or 0 for any; if it is known, the weights stay in registers.
-template <class Dot, int Stride, int Lines>
+template <class Dot, int Stride, int Lines, int Taps = 3>
 struct Depthwise {
   using Sum = typename Dot::Sum;
   static constexpr int kUnit = Dot::kGroup * Dot::kElement, kChannels = kVectorBytes / kUnit;
   static constexpr int kPixels = Dot::kSums == 1 ? 4 : 2, kSums = Dot::kSums;
   static constexpr bool kFlips = kUnit == 1;
 
-  static FASTGEMM_INLINE void add_three(Sum* sums, const Bytes* inputs, const Bytes* weights) {
-    if constexpr (kFlips) {
-      Dot::add_two(sums, inputs, weights);
-    } else {
-      Dot::add(sums, inputs[0], weights[0]);
-      Dot::add(sums, inputs[1], weights[1]);
+  static FASTGEMM_INLINE void add_taps(Sum* sums, const Bytes* inputs, const Bytes* weights) {
+    FASTGEMM_UNROLL
+    for (int tap = 0; tap < Taps; ++tap) {
+      if constexpr (kFlips) {
+        if (tap % 2 != 0) continue;
+        if (tap + 1 < Taps) {
+          Dot::add_two(sums, inputs + tap, weights + tap);
+          continue;
+        }
+      }
+      Dot::add(sums, inputs[tap], weights[tap]);
     }
-    Dot::add(sums, inputs[2], weights[2]);
   }
 
   // What stays the same along one vector of channels.
@@ -73,7 +77,7 @@ struct Depthwise {
     Index offset;    // into each line
     Index channels;  // of a Tail
     const Byte* weights;
-    Bytes held[3 * Lines + 1];
+    Bytes held[Taps * Lines + 1];
     const Byte* lines[Lines + 1];
     Sum start[kSums];
   };
@@ -95,20 +99,28 @@ struct Depthwise {
     };
     const auto add_adjacent = [&](const Byte* line, const Bytes* weights)
                                   __attribute__((always_inline)) {
-                                    Bytes inputs[(Pixels - 1) * Stride + 3];
+                                    Bytes inputs[(Pixels - 1) * Stride + Taps];
                                     FASTGEMM_UNROLL
-                                    for (int i = 0; i < (Pixels - 1) * Stride + 3; ++i) {
-                                      inputs[i] = input(line, x + i);
-                                      if (kVectorBytes > 16) keep_in_register(inputs[i]);
+                                    for (int i = 0; i < (Pixels - 1) * Stride + Taps; ++i) {
+                                      Bytes v = input(line, x + i);
+                                      if (kVectorBytes > 16) keep_in_register(v);
+                                      inputs[i] = v;
                                     }
                                     FASTGEMM_UNROLL
                                     for (int p = 0; p < Pixels; ++p)
-                                      add_three(sums[p], inputs + p * Stride, weights);
+                                      add_taps(sums[p], inputs + p * Stride, weights);
                                   };
     FASTGEMM_UNROLL
-    for (int i = 0; i < Lines; ++i) add_adjacent(column.lines[i], column.held + 3 * i);
+    for (int i = 0; i < Lines; ++i) add_adjacent(column.lines[i], column.held + Taps * i);
     const Byte* weights = column.weights;
     for (Index i = 0; Lines == 0 && i < job.line_count; ++i) {
+      if constexpr (Stride != 0) {
+        Bytes taps[Taps];
+        FASTGEMM_UNROLL
+        for (int tap = 0; tap < Taps; ++tap, weights += pitch) taps[tap] = load(weights);
+        add_adjacent(job.lines[i] + column.offset, taps);
+        continue;
+      }
       for (Index tap = 0; tap < job.taps; ++tap, weights += pitch) {
         FASTGEMM_UNROLL
         for (int p = 0; p < Pixels; ++p) {
@@ -142,7 +154,7 @@ struct Depthwise {
     column.channels = count;
     column.weights = job.weights + column.offset;
     FASTGEMM_UNROLL
-    for (int i = 0; i < 3 * Lines; ++i)
+    for (int i = 0; i < Taps * Lines; ++i)
       column.held[i] = load(column.weights + i * job.channels * kUnit);
     FASTGEMM_UNROLL
     for (int i = 0; i < Lines; ++i) column.lines[i] = job.lines[i] + column.offset;
@@ -185,13 +197,21 @@ struct Depthwise {
   }
 };
 
+template <class Dot, int Lines, int Taps>
+FASTGEMM_INLINE void run_adjacent(const DepthwiseJob& job) {
+  job.stride == 1 ? Depthwise<Dot, 1, Lines, Taps>::run(job)
+                  : Depthwise<Dot, 2, Lines, Taps>::run(job);
+}
+
 template <class Dot>
 void depthwise(const DepthwiseJob& job) {
   constexpr int kLines = (3 + Dot::kGroup - 1) / Dot::kGroup;
-  if constexpr (Dot::kElement == 1) {
-  const bool is_3x3 = job.taps == 3 && job.dilation == 1 && job.line_count == kLines;
-  if (is_3x3 && job.stride == 1) return Depthwise<Dot, 1, kLines>::run(job);
-  if (is_3x3 && job.stride == 2) return Depthwise<Dot, 2, kLines>::run(job);
+  if (job.dilation == 1 && job.stride <= 2) {
+    if (job.taps == 3 && job.line_count == kLines) return run_adjacent<Dot, kLines, 3>(job);
+    // A Dot that widens its operands has no registers to spare for five taps.
+    if constexpr (Dot::kIsDotProduct || Dot::kGroup == 1) {
+      if (job.taps == 5) return run_adjacent<Dot, 0, 5>(job);
+    }
   }
   Depthwise<Dot, 0, 0>::run(job);
 }

@@ -20,7 +20,8 @@ FASTGEMM_INLINE void finish_channels(const DepthwiseJob& job, const StageJob& st
   struct Column {
     Bytes v[4];
   };
-  const Byte* const rows[] = {job.lines[0] + channel, job.lines[1] + channel, job.lines[2] + channel};
+  const Byte* const rows[] = {job.lines[0] + channel, job.lines[1] + channel,
+                              job.lines[2] + channel};
   const Index row_bytes = job.width * job.channels;
   Index at = job.first_x * job.channels;
   const auto next_column = [&]() __attribute__((always_inline)) {
@@ -72,7 +73,8 @@ FASTGEMM_INLINE void finish_channels(const DepthwiseJob& job, const StageJob& st
 }
 
 template <class Dot, class Step, class Writer, int Stride>
-__attribute__((noinline)) void finish_line(const DepthwiseJob& shared, const StageJob& shared_stage) {
+__attribute__((noinline)) void finish_line(const DepthwiseJob& shared,
+                                           const StageJob& shared_stage) {
   const DepthwiseJob job = shared;  // locals that the stores cannot alias
   const StageJob stage = shared_stage;
   Index channel = 0;

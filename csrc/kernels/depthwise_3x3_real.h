@@ -85,10 +85,11 @@ struct RealDepthwise3x3 {
   static __attribute__((noinline)) void run(const DepthwiseJob& shared) {
     const DepthwiseJob job = shared;  // a local that the stores cannot alias
     for (Index first = 0, pixels = 0; first < job.pixels; first += pixels) {
-      pixels = job.pixels - first < kRun*3/2 ? job.pixels - first : kRun;
-      for_each_channel_vector<kLanes>(job.channels, [&](auto tail, Index channel, Index count) __attribute__((always_inline)) {
-        run_channels<tail.kValue>(job, first, pixels, channel, count * 4);
-      });
+      pixels = job.pixels - first < kRun * 3 / 2 ? job.pixels - first : kRun;
+      for_each_channel_vector<kLanes>(
+          job.channels, [&](auto tail, Index channel, Index count) __attribute__((always_inline)) {
+            run_channels<tail.kValue>(job, first, pixels, channel, count * 4);
+          });
     }
   }
 };

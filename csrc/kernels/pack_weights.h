@@ -23,7 +23,8 @@ struct WeightPacker {
   // Only `rows` by `columns` of an Edge patch exist in the source.
   template <bool Edge, bool Flip = true, bool Sum = false>
   static FASTGEMM_INLINE void pack_patch(const PackWeightsJob& job, const Byte* source,
-                                         Byte* target, Index rows, Index columns, Ints* sums = nullptr) {
+                                         Byte* target, Index rows, Index columns,
+                                         Ints* sums = nullptr) {
     const auto flips = splat<Bytes>(Flip ? job.flip : Byte{0});
     FASTGEMM_UNROLL
     for (int k = 0; k < kPatchRows; k += kGroup) {
@@ -44,7 +45,8 @@ struct WeightPacker {
         }
         interleave<kGroup>(v);
         FASTGEMM_UNROLL
-        for (int g = 0; g < (Sum ? kGroup : 0); ++g) if constexpr (Sum) Dot::add(sums + g, splat<Bytes>(Byte{1}), v[g]);
+        for (int g = 0; g < (Sum ? kGroup : 0); ++g)
+          if constexpr (Sum) Dot::add(sums + g, splat<Bytes>(Byte{1}), v[g]);
         if constexpr (kGroup >= 4 && kPerVector == kPanel) {
           FASTGEMM_UNROLL
           for (int g = 0; g < kGroup; g += 4) store_four(target + g * kVectorBytes, v + g);
@@ -92,7 +94,8 @@ struct WeightPacker {
         source += kPatchColumns * kElement;
         target += kPatchColumns / kPanel * job.panel_stride;
       };
-      for (const Index last = k + kBand <= job.depth ? job.columns - kPatchColumns : -1; column <= last; advance())
+      for (const Index last = k + kBand <= job.depth ? job.columns - kPatchColumns : -1;
+           column <= last; advance())
         pack_band<false, Flip, Sum>(job, source, target, 0, column);
       for (; column < job.columns; advance())
         pack_band<true, Flip, Sum>(job, source, target, job.depth - k, column);

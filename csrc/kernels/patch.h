@@ -25,7 +25,8 @@ struct Patch {
                  : load(row(g) + at);
         if constexpr (Flip) x ^= 0x80;
       }
-      if (kVectorBytes > 16 && Dot::kGroup > 1) keep_in_register(x);  // or GCC loads it once for each use
+      if (kVectorBytes > 16 && Dot::kGroup > 1)
+        keep_in_register(x);  // or GCC loads it once for each use
       v[i] = x;
     }
     if constexpr (Dot::kGroup > 1) zip_all<1, Dot::kGroup>(v);
@@ -33,8 +34,7 @@ struct Patch {
 
   static FASTGEMM_INLINE void add(typename Dot::Sum* sums, Bytes few, const Bytes* v) {
     FASTGEMM_UNROLL
-    for (int i = 0; i < kVectors; ++i)
-      add_either<Dot, Unsigned>(sums + i * Dot::kSums, few, v[i]);
+    for (int i = 0; i < kVectors; ++i) add_either<Dot, Unsigned>(sums + i * Dot::kSums, few, v[i]);
   }
 };
 
@@ -59,20 +59,22 @@ FASTGEMM_INLINE void store_in_order(Byte* target, const typename Dot::Sum* sums,
   }
 }
 
-constexpr Index kMaxStripBytes = kVectorBytes == 64 ? 24 << 10 : 16 << 10;
+// Sums that leave L1 enough room for the rest.
+constexpr Index kCachedStripBytes = kVectorBytes == 64 ? 24 << 10 : 16 << 10;
 
-// Columns whose sums fit L1, in bytes of a row of b. The first `head` make a patch of their own,
+// The columns of a strip, in bytes of a row of b. The first `head` make a patch of their own,
 // which aligns the loads of all the others.
 struct Columns {
   Index begin, head, end;
 };
 
-// Calls add(columns, sums) for each strip, with zeroed sums[patch][few][4], and then delivers them.
+// Calls add(columns, sums) for each strip of about `room` bytes of zeroed sums[patch][few][4], and
+// then delivers those.
 template <class Dot, class Add>
 FASTGEMM_INLINE void for_each_strip(const SweepJob& job, Index few, Index room, Add add) {
   using Sum = typename Dot::Sum;
   constexpr Index kElement = Dot::kElement, kWidth = 4 * kLanes * kElement;
-  Sum strip[kMaxStripBytes / kVectorBytes + 4 * kMaxSweepVectors];
+  auto* const strip = reinterpret_cast<Sum*>(job.work);
   const Index width = job.columns * kElement, patches = (width + kWidth - 1) / kWidth;
   const Index most = at_least<Index>(room / (4 * kVectorBytes * few), 1);
   const Index strips = (patches + most - 1) / most,
@@ -97,7 +99,8 @@ FASTGEMM_INLINE void for_each_strip(const SweepJob& job, Index few, Index room, 
   }
 }
 
-// Calls add(is_edge, at, bytes) for each patch. Only an edge may lack bytes or, unless `whole`, rows.
+// Calls add(is_edge, at, bytes) for each patch. Only an edge may lack bytes or, unless `whole`,
+// rows.
 template <int Width, class Add>
 FASTGEMM_INLINE void for_each_patch(const Columns& columns, bool whole, Add add) {
   for (Index at = columns.begin, body = at + columns.head; at < columns.end;) {

@@ -88,7 +88,8 @@ inline void choose_scales(Index rows, RowScales scales) {
 
 // The last vector of bytes in each row takes LastVectors vectors of floats.
 template <bool Unsigned, int LastVectors = 4>
-void quantize_rows_to(RowTable table, Index rows, RowScales scales, Byte* out, Index stride, Index ahead) {
+void quantize_rows_to(RowTable table, Index rows, RowScales scales, Byte* out, Index stride,
+                      Index ahead) {
   const Index last = (table.length - 1) / kVectorBytes * kVectorBytes;
   if constexpr (LastVectors > 1) {
     if (table.length - last <= (LastVectors - 1) * kLanes) {
@@ -102,13 +103,16 @@ void quantize_rows_to(RowTable table, Index rows, RowScales scales, Byte* out, I
         splat<Shorts>(static_cast<std::int16_t>(scales.zero_point[row] - (Unsigned ? 0 : 128)));
     const auto step = [&](Index at, int vectors) __attribute__((always_inline)) {
       FASTGEMM_UNROLL
-      for (int i = 0; i < vectors * kVectorBytes; i += 64) __builtin_prefetch(x + ahead + at * 4 + i);
+      for (int i = 0; i < vectors * kVectorBytes; i += 64)
+        __builtin_prefetch(x + ahead + at * 4 + i);
       Ints v[4];
       FASTGEMM_UNROLL
       for (int i = 0; i < 4; ++i)
-        v[i] = i < vectors ? Ints(load<Floats>(x + (at + i * kLanes) * 4) * reciprocal) : v[i % 2 % vectors];
+        v[i] = i < vectors ? Ints(load<Floats>(x + (at + i * kLanes) * 4) * reciprocal)
+                           : v[i % 2 % vectors];
       // A finite row stays within a few hundred.
-      store(out + at, gather_dealt<4>(Bytes(to_bytes<Unsigned, Left::kRoundingFloats>(v, zero_point))));
+      store(out + at,
+            gather_dealt<4>(Bytes(to_bytes<Unsigned, Left::kRoundingFloats>(v, zero_point))));
     };
     for (Index at = 0; at < last; at += kVectorBytes) step(at, 4);
     step(last, LastVectors);
@@ -117,7 +121,8 @@ void quantize_rows_to(RowTable table, Index rows, RowScales scales, Byte* out, I
 
 inline void quantize_rows(RowTable table, Index rows, RowScales scales, bool to_unsigned, Byte* out,
                           Index stride, Index ahead) {
-  (to_unsigned ? quantize_rows_to<true> : quantize_rows_to<false>)(table, rows, scales, out, stride, ahead);
+  (to_unsigned ? quantize_rows_to<true> : quantize_rows_to<false>)(table, rows, scales, out, stride,
+                                                                   ahead);
 }
 
 }  // namespace

@@ -156,8 +156,8 @@ struct ByteWriter {
   template <int V>
   static FASTGEMM_INLINE void write(const StageJob& job, Byte* out, const Ints (&v)[4],
                                     Index count) {
-    auto x = to_bytes<T(-1) == 255, ToDo>(
-        v, splat<Shorts>(static_cast<std::int16_t>(job.zero_point)));
+    auto x =
+        to_bytes<T(-1) == 255, ToDo>(v, splat<Shorts>(static_cast<std::int16_t>(job.zero_point)));
     using Vector = decltype(x);
     if constexpr (Clamp)
       x = at_least(at_most(x, splat<Vector>(T(job.high))), splat<Vector>(T(job.low)));

@@ -1,5 +1,5 @@
 // One or two rows times a row-major matrix, at the speed that the matrix can be read.
-// The matrix streams through registers, and the sums wait in L1.
+// The matrix streams through registers, and the sums wait in cache.
 #pragma once
 
 #include "kernels/patch.h"
@@ -42,7 +42,8 @@ struct Stream {
     Rows rows;
     FASTGEMM_UNROLL
     for (int r = 0; r < kRows; ++r)
-      rows.starts[r] = job.b + (kListed ? job.row_offsets[k + r] : (k + r * spacing) * job.b_stride);
+      rows.starts[r] =
+          job.b + (kListed ? job.row_offsets[k + r] : (k + r * spacing) * job.b_stride);
     FASTGEMM_UNROLL
     for (int i = 0; i < Few * kGroups; ++i) {
       const int f = i / kGroups, g = i % kGroups;
@@ -106,8 +107,11 @@ struct Stream {
 
   static __attribute__((noinline, aligned(kHotAlignment))) void run(const SweepJob& shared) {
     const SweepJob job = shared;  // a local that the stores cannot alias
-    for_each_strip<Dot>(job, Few, kMaxStripBytes,
-                        [&](const Columns& columns, Sum* strip) __attribute__((always_inline)) { add_strip(job, columns, strip); });
+    // Beyond the caches, reading whole rows of b is worth more than keeping the sums in L1.
+    const bool far = kVectorBytes > 16 && job.depth * job.columns * kElement > 32 << 20;
+    for_each_strip<Dot>(job, Few, far ? kMaxStripBytes : kCachedStripBytes,
+                        [&](const Columns& columns, Sum* strip)
+                            __attribute__((always_inline)) { add_strip(job, columns, strip); });
   }
 };
 

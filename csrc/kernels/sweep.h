@@ -84,22 +84,22 @@ struct Sweeper {
       if (job.b_stride % 64 != 0 || (reinterpret_cast<Index>(first) & 63) != 0) {
         for (int r = 0; r < kRows; ++r) prefetch_line(first + r * job.b_stride, job.b_stride);
       }
-      for_each_patch<kWidth>(
-          columns, k + kRows <= job.depth,
-          [&](auto edge, Index at, Index bytes) __attribute__((always_inline)) {
-            add_patch<edge.kValue>(few, job.b + k * job.b_stride + at, job.b_stride, job.depth - k,
-                                   bytes, work);
-            work += 4 * few.count;
-          });
+      for_each_patch<kWidth>(columns, k + kRows <= job.depth,
+                             [&](auto edge, Index at, Index bytes) __attribute__((always_inline)) {
+                               add_patch<edge.kValue>(few, job.b + k * job.b_stride + at,
+                                                      job.b_stride, job.depth - k, bytes, work);
+                               work += 4 * few.count;
+                             });
     }
   }
 
   static __attribute__((noinline, aligned(kHotAlignment))) void run(const SweepJob& shared) {
     const SweepJob job = shared;  // a local that the stores cannot alias
     // With few rows, L1 must also hold the long pieces of b that are on their way.
-    const Index room = at_most(at_least<Index>(job.few.count + 1, 8) << 10, kMaxStripBytes);
+    const Index room = at_most(at_least<Index>(job.few.count + 1, 8) << 10, kCachedStripBytes);
     for_each_strip<Dot>(job, job.few.count, room,
-                        [&](const Columns& columns, Sum* strip) __attribute__((always_inline)) { add_strip(job, columns, strip); });
+                        [&](const Columns& columns, Sum* strip)
+                            __attribute__((always_inline)) { add_strip(job, columns, strip); });
   }
 };
 

@@ -92,7 +92,8 @@ FASTGEMM_INLINE void start_sums(typename Loop::Sum (&sums)[R][V], const Start& s
   if constexpr (Loop::kElement != 1) {
     start_from(false);
   } else {
-    if (__builtin_expect((start.rows != nullptr) & (start.products == 0), 1)) return start_from(true);
+    if (__builtin_expect((start.rows != nullptr) & (start.products == 0), 1))
+      return start_from(true);
     start_from(false);
     if (__builtin_expect(start.products == 0, 1)) return;
     if (start.rows != nullptr) {
@@ -101,7 +102,8 @@ FASTGEMM_INLINE void start_sums(typename Loop::Sum (&sums)[R][V], const Start& s
     FASTGEMM_UNROLL
     for (int p = 0; p < 2; ++p) {
       if (p == start.products) break;
-      const std::int32_t *left = opaque(start.row_factors[p]) + row, *right = opaque(start.column_factors[p]) + column;
+      const std::int32_t *left = opaque(start.row_factors[p]) + row,
+                         *right = opaque(start.column_factors[p]) + column;
       FASTGEMM_EACH_SUM (r, v) sums[r][v] += Order::rows(left, r) * Order::columns(right, r, v);
     }
   }
@@ -167,12 +169,15 @@ __attribute__((noinline, aligned(V == Loop::kVectors ? kHotAlignment : 16))) voi
       (job.columns - panels.first * kColumns) * 4 - (V - 1) * kVectorBytes, kVectorBytes);
   for (Index p = panels.first; p <= panels.last; ++p) {
     for (Index row = begin, ahead = job.b.panel_stride; row < end; row += R, ahead ^= 128) {
-      run_tile<Loop, R, V, false>(job, job.b.data + p * job.b.panel_stride, row, p * kColumns,
-                                  ahead, [&](auto& sums) __attribute__((always_inline)) {
-Byte* target = job.sums + row * job.sums_stride + p * kColumns * 4;
-if (last_bytes == kVectorBytes) return store_sums<R, V, true>(sums, target, job.sums_stride, last_bytes, job.accumulate);
-store_sums<R, V, false>(sums, target, job.sums_stride, last_bytes, job.accumulate);
-                                  });
+      run_tile<Loop, R, V, false>(
+          job, job.b.data + p * job.b.panel_stride, row, p * kColumns, ahead,
+          [&](auto& sums) __attribute__((always_inline)) {
+            Byte* target = job.sums + row * job.sums_stride + p * kColumns * 4;
+            if (last_bytes == kVectorBytes)
+              return store_sums<R, V, true>(sums, target, job.sums_stride, last_bytes,
+                                            job.accumulate);
+            store_sums<R, V, false>(sums, target, job.sums_stride, last_bytes, job.accumulate);
+          });
     }
   }
 }

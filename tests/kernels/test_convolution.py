@@ -3,7 +3,7 @@ import pytest
 
 import fastgemm as fg
 import oracle
-from cases import PAIRINGS, operand, random_fields, same
+from cases import BYTES, PAIRINGS, ROUNDINGS, operand, random_fields, same
 
 pytestmark = pytest.mark.usefixtures("kernel")
 TYPES = [*PAIRINGS, (np.float32, np.float32)]
@@ -46,6 +46,35 @@ def test_depthwise_3x3(rng, dtypes, stride):
     for width, channels in [(1, 16), (4, 3), (13, 37), (22, 64), (19, 400)]:
         geometry = {"stride": (stride, stride), "padding": ((1, 1), (1, 1)), "groups": channels}
         check(rng, dtypes, (1, 3, width, channels), (channels, 3, 3, 1), **geometry)
+
+
+def depthwise_geometries(rng, taps):
+    for channels in (3, 16, 17, 33, 49, 64, 100):
+        padding, stride = rng.integers(0, 5, (2, 2)).tolist(), [1 + channels % 2] * 2
+        size = [max(taps - sum(edges), 1) + rng.integers(9) for edges in padding]
+        yield (2, *size, channels), {"stride": stride, "padding": padding, "groups": channels}
+    same_size = {"padding": ((taps // 2,) * 2,) * 2, "groups": 20}
+    yield (1, 6, 5, 20), same_size | {"stride": (1, 2)}
+    yield (1, 6, 5, 20), same_size | {"stride": (3, 1), "dilation": (2, 1)}
+    yield (1, 2, 41, 700), same_size | {"stride": (1, 1), "groups": 700}
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize("dtype", BYTES)
+def test_depthwise_layers_as_networks_have_them(rng, rounding, dtype):
+    for shape, geometry in depthwise_geometries(rng, 3):
+        n = shape[3]
+        x, w = operand(rng, shape, dtype), np.maximum(operand(rng, (n, 3, 3, 1), np.int8), -127)
+        fields = {"a_zero_point": 9, "b_scale": rng.uniform(1, 2, n), "bias": rng.integers(-9000, 9000, n)}
+        fields |= {"out_scale": 700, "out_zero_point": 40, "rounding": rounding}
+        fields |= {"clamp": (9, 90)} if n % 2 else {}
+        same(fg.conv2d(x, w, fg.GemmParams(**fields), **geometry), oracle.conv2d(x, w, **geometry, **fields))
+
+
+@pytest.mark.parametrize(("dtypes", "taps"), [(TYPES[4], 3), (TYPES[4], 5), (TYPES[1], 5)])
+def test_depthwise_with_shared_loads(rng, dtypes, taps):
+    for shape, geometry in depthwise_geometries(rng, taps):
+        check(rng, dtypes, shape, (shape[3], taps, taps, 1), **geometry)
 
 
 @pytest.mark.parametrize("dtypes", TYPES[2:])

@@ -164,6 +164,7 @@ def test_nothing_outside_an_array_is_touched(rng, at_end, dtype):
         (9, 3, 33),
         (29, 27, 67),
         (35, 77, 1),
+        (43, 270, 1),
         (5, 70, 3),
         (7, 600, 259),
     ]:
@@ -196,6 +197,11 @@ def test_nothing_outside_an_array_is_touched(rng, at_end, dtype):
                 fg.conv2d(guard(x), guard(w), padding=edge, groups=groups, out=guard(np.zeros_like(want))),
                 want,
             )
+    if dtype != np.float32:
+        x, w = operand(rng, (1, 4, 2, 18), dtype), np.maximum(operand(rng, (18, 3, 3, 1), np.int8), -127)
+        want = oracle.conv2d(x, w, padding=((1, 1), (1, 1)), groups=18, out_scale=500)
+        layer = fg.Conv2d(w, fg.GemmParams(out_scale=500), padding=1, groups=18)
+        same(layer(guard(x), out=guard(np.zeros_like(want))), want)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])

@@ -70,6 +70,8 @@ def test_extreme_values(a_dtype, b_dtype, m, n):
         (2, 4500, 70),
         (4200, 3, 6),
         (2, 5, 4200),
+        (1, 9, 25000),
+        (1100, 260, 2),
         (4200, 20, 1),
         (9, 1200, 530),
         (6, 9000, 3),
@@ -110,6 +112,15 @@ def test_depths_past_int32(rng, shape):
     check(a, b, b_scale=0.3)
     for rounding in ("single", "double", "float"):
         check(a, b, out_scale=2e5, out_dtype=np.int16, rounding=rounding)
+
+
+@pytest.mark.parametrize(("a_dtype", "b_dtype"), PAIRINGS)
+def test_one_row_with_any_zero_point(rng, a_dtype, b_dtype):
+    low, high = np.iinfo(a_dtype).min, np.iinfo(a_dtype).max
+    for zero, k in [(low, 33), (low + 1, 70), (low + 127, 131), (low + 128, 16), (high, 47), (high - 9, 3)]:
+        a, b = operand(rng, (1, k), a_dtype), operand(rng, (k, 261), b_dtype)
+        a[0, :3] = low, high, zero
+        check(a, b, a_zero_point=zero, b_zero_point=3)
 
 
 def test_one_unsafe_pair_in_each_position(rng):

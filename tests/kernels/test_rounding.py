@@ -21,7 +21,8 @@ def test_the_three_roundings_differ_at_ties(rounding, want):
 
 @pytest.mark.parametrize("rounding", ["single", "double"])
 @pytest.mark.parametrize("dtype", [np.int32, np.int64])
-def test_every_shift_at_ties_and_extremes(rng, rounding, dtype):
+@pytest.mark.parametrize("small", [True, False], ids=["any multipliers", "full multipliers"])
+def test_every_shift_at_ties_and_extremes(rng, rounding, dtype, small):
     bits = np.iinfo(dtype).bits - 1
     powers = [
         sign * (2**p * odd + d)
@@ -32,8 +33,9 @@ def test_every_shift_at_ties_and_extremes(rng, rounding, dtype):
     ]
     column = np.array([*powers, 2**bits - 1, -(2**bits)], dtype)[:, None]
     for shift in range(-31, 31):
-        multipliers = [0, 1, 2**30, 2**31 - 1, int(rng.integers(2**31)), int(rng.integers(2**14))]
-        out_dtype = (np.int16, np.int8, np.uint8)[shift % 3]
+        multipliers = [0, 2**30, 2**31 - 1, int(rng.integers(2**30, 2**31))]
+        multipliers += [1, int(rng.integers(2**30)), int(rng.integers(2**14))] * small
+        out_dtype = (np.int16, np.int8, np.uint8)[shift % 3 if small else 1 + shift % 2]
         fields = {
             "multiplier": multipliers,
             "shift": shift,
@@ -56,6 +58,16 @@ def test_float_rounding_saturates_at_any_distance(out_dtype):
         "out_zero_point": 7,
     }
     same(fg.requantize(sums, fg.GemmParams(**fields)), oracle.finish(sums, None, **fields))
+
+
+@pytest.mark.parametrize("bias", [0, 2**30])
+def test_float_rounding_of_products_on_both_sides_of_16_and_32_bits(rng, bias):
+    a, b = operand(rng, (25, 4), np.uint8), operand(rng, (4, 17), np.uint8)
+    a[0], b[:, 0], b[:, 1] = 255, 255, 0
+    for scale in [0.5**p * factor for p in (-14, -12, 0, 2, 3, 4, 14, 15) for factor in (1, 0.98)]:
+        fields = {"bias": bias, "b_scale": scale, "out_scale": 1, "rounding": "float", "out_zero_point": 255}
+        check(a, b, **fields)
+        check(a, b, **fields, b_zero_point=255)
 
 
 def test_a_scale_past_float32_leaves_zero_at_zero():

@@ -12,6 +12,7 @@ constexpr Engine kUnsigned = with_unsigned_tiles<LaneLoop<Udot>, Udot>(kInteger)
 
 }  // namespace
 
-const Kernel kDotprod{"dotprod", kVectorBytes, &kInteger, &kUnsigned, &kNeonReal, &kNeonElementwise};
+const Kernel kDotprod{"dotprod",  kVectorBytes, &kInteger,
+                      &kUnsigned, &kNeonReal,   &kNeonElementwise};
 
 }  // namespace fastgemm

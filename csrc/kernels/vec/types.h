@@ -64,7 +64,8 @@ FASTGEMM_INLINE void store_each(void* target, const Vector* v) {
   for (int i = 0; i < Count; ++i) store(static_cast<Byte*>(target) + i * kVectorBytes, v[i]);
 }
 
-// Stops the compiler from working out early, and then spilling, addresses that follow from this one.
+// Stops the compiler from working out early, and then spilling, addresses that follow from this
+// one.
 template <class T>
 FASTGEMM_INLINE T* opaque(T* pointer) {
   asm volatile("" : "+r"(pointer));

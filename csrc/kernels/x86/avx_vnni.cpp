@@ -17,6 +17,7 @@ constexpr Engine kInteger = describe_engine<BroadcastLoop<VnniDot, 6, 2>, VnniDo
 
 }  // namespace
 
-const Kernel kAvxVnni{"avx_vnni", kVectorBytes, &kInteger, &kInteger, &kAvx2Real, &kAvx2Elementwise};
+const Kernel kAvxVnni{"avx_vnni", kVectorBytes, &kInteger,
+                      &kInteger,  &kAvx2Real,   &kAvx2Elementwise};
 
 }  // namespace fastgemm
