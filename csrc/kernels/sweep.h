@@ -56,7 +56,6 @@ struct Sweeper {
     const auto fetch_group = [&]() __attribute__((always_inline)) {
       prefetch(fetch, stride);
       fetch += kGroup * stride;
-      --unfetched;
     };
     const Byte* row = few.data;
     for (const Sum* end = work + 4 * few.count; work != end; work += 4, row += few.stride) {
@@ -70,9 +69,11 @@ struct Sweeper {
           P::add(sums, repeat_group<Dot>(row + g * kGroup * kElement), v[g]);
       }
       store_each<4>(work, sums);
-      if (unfetched != 0) fetch_group();
+      if (unfetched == 0) continue;
+      fetch_group();
+      --unfetched;
     }
-    while (unfetched != 0) fetch_group();
+    for (; unfetched != 0; --unfetched) fetch_group();
   }
 
   static FASTGEMM_INLINE void add_strip(const SweepJob& job, const Columns& columns, Sum* strip) {

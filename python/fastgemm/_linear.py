@@ -26,7 +26,7 @@ def _as_matrix(weights: Array) -> Array:
 
 
 class Linear(LinearCall, Stored, kind="Linear"):
-    """`layer(x, out=None)` is `matmul(x, weights.T, params, out=out)` for weights of shape (outputs, inputs)."""
+    """`layer(x, out=None)` is `matmul(x, weights.T, params, out=out)`; weights are (outputs, inputs)."""
 
     def __init__(self, weights: ArrayLike, params: GemmParams | None = None) -> None:
         matrix = _as_matrix(as_operand("weights", weights))
