@@ -9,6 +9,10 @@ RowScales scales_from(const RowScales& s, Index i) {
   return {s.highest + i, s.lowest + i, s.scale + i, s.reciprocal + i, s.zero_point + i};
 }
 
+bool must_pack(const Engine& engine, Byte flip) {
+  return engine.packed_row_bytes != 0 || (flip != 0 && !engine.tile_flips);
+}
+
 RowTable quantized_rows(const Task& task, Range rows, const Slice& slice) {
   const Product& p = task.product;
   const Elementwise& ops = *p.kernel->elementwise;
@@ -83,8 +87,8 @@ RowTable fetch_rows(const Task& task, Range rows, const Slice& slice, Index reac
 RowTable prepare_rows(const Engine& engine, const RowTable& source, Index rows, Byte flip,
                       std::int32_t* sums, Scratch& scratch) {
   const Index padded = align_up(source.length, engine.depth_step);
-  if (flip == 0 && engine.packed_row_bytes == 0) {
-    if (sums != nullptr) engine.pack_rows({source, rows, 0, nullptr, 0, sums});
+  if (!must_pack(engine, flip)) {
+    if (sums != nullptr) engine.pack_rows({source, rows, flip, nullptr, 0, sums});
     return {source.pointers, source.pitch, source.segments, padded};
   }
   const Index written = (source.segments - 1) * padded + align_up(source.length, kMaxVectorBytes);
@@ -100,7 +104,7 @@ RowTable tile_rows(const Task& task, Range rows, const Slice& slice, std::int32_
   const Product& p = task.product;
   const Engine& engine = p.engine();
   const Byte flip = row_flip(p);
-  const bool in_vectors = flip != 0 || engine.packed_row_bytes != 0 || sums != nullptr;
+  const bool in_vectors = must_pack(engine, flip) || sums != nullptr;
   const Index reach =
       align_up(slice.length, in_vectors ? p.kernel->vector_bytes : engine.depth_step) *
       engine.element_bytes;

@@ -59,7 +59,8 @@ inline Byte row_flip(const Product& p) {
   return p.quantizes_rows ? 0 : flip_of(shift_to(p.engine().unsigned_rows, p.a_type));
 }
 
-// Makes rows ready for tiles, and adds their sums to `sums` unless that is null.
+// Makes rows ready for tiles, but for a flip that those do themselves, and adds their sums to
+// `sums` unless that is null.
 RowTable prepare_rows(const Engine& engine, const RowTable& source, Index rows, Byte flip,
                       std::int32_t* sums, Scratch& scratch);
 

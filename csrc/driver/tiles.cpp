@@ -157,7 +157,7 @@ class TileLoops {
             : sums_.from(r.rows.begin - task_.rows.begin, r.columns.begin - task_.columns.begin);
     const Start start = last ? terms_.at(r.rows.begin, r.columns.begin) : Start{};
     engine_.multiply(
-        {r.a, r.b, r.rows.size(), r.columns.size(), start, sums.data, sums.row_stride, !first});
+        {r.a, r.b, r.rows.size(), r.columns.size(), start, sums.data, sums.row_stride, !first, flips_});
     if (last && !output_.holds_sums()) output_.take(r.rows, r.columns, sums.data, sums.row_stride);
   }
 
@@ -167,7 +167,7 @@ class TileLoops {
     if (rows.size() == 0 || !all_safe(r)) return run_block(r, true, true);
     Start start = terms_.at(rows.begin, r.columns.begin);
     if (start.columns == nullptr) start.columns = zeros();
-    fused_({r.a, r.b, rows.size(), r.columns.size(), start, nullptr, 0, false},
+    fused_({r.a, r.b, rows.size(), r.columns.size(), start, nullptr, 0, false, flips_},
            output_.stage_job(rows, r.columns, {}, p_.out.from(rows.begin, r.columns.begin)));
     if (rows.end < r.rows.end) run_block(part_of(r, {rows.end, r.rows.end}, r.columns), true, true);
   }
@@ -178,6 +178,7 @@ class TileLoops {
   const Blocking& blocking_;
   Output& output_;
   Terms terms_;
+  bool flips_ = row_flip(p_) != 0;
   std::int32_t* row_sums_ = nullptr;
   std::int32_t* column_sums_ = nullptr;
   FusedMultiply fused_ = nullptr;

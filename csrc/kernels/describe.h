@@ -34,6 +34,7 @@ constexpr Engine describe_engine(Tuning tuning) {
   engine.macs_per_cycle = tuning.macs_per_cycle;
   engine.unsigned_rows = Dot::kUnsignedRows;
   engine.packed_row_bytes = Loop::Rows::kPackedBytes;
+  engine.tile_flips = Loop::Rows::kTileFlips;
   engine.sweep_rows = tuning.sweep_rows;
   engine.depthwise_group = DepthwiseDot::kGroup;
   engine.multiply = multiply<Loop, SafeLoop>;

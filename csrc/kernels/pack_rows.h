@@ -10,11 +10,17 @@ namespace {
 // A layout stores one vector from each row of a bundle, `at` elements into the rows.
 struct PlainRows {
   static constexpr int kPackedBytes = 0;
+  static constexpr bool kTileFlips = false;
 
   static FASTGEMM_INLINE void store_bundle(Byte* bundle, Index stride, Index at, const Bytes* v) {
     FASTGEMM_UNROLL
     for (int r = 0; r < kRowBundle; ++r) store(bundle + r * stride + at, v[r]);
   }
+};
+
+// For tiles with ports and a register to spare, which flip rows for nothing as they read them.
+struct UnflippedRows : PlainRows {
+  static constexpr bool kTileFlips = true;
 };
 
 template <class Loop, class Dot, bool Store, bool Sum>
@@ -36,7 +42,7 @@ void pack_rows_as(const PackRowsJob& shared) {
         Bytes v[kRowBundle];
         FASTGEMM_UNROLL
         for (int r = 0; r < kRowBundle; ++r) {
-          v[r] = Store ? load(rows[r] + at) ^ flips : load(rows[r] + at);
+          v[r] = Store || Loop::Rows::kTileFlips ? load(rows[r] + at) ^ flips : load(rows[r] + at);
           if constexpr (Sum) add_anywhere<Dot>(sums[r], v[r], counted);
         }
         if constexpr (Store) {

@@ -9,6 +9,7 @@
 //   Order                   the layout of the sums, like PlainOrder below
 //   run<R, V>(sums, rows, length, b, b_stride, ahead)
 //                           adds one segment and advances b; b + ahead is worth prefetching
+//   run<R, V, true>(...)    the same, flipping the rows; only if Rows::kTileFlips
 #pragma once
 
 #include "kernels/dot.h"
@@ -41,10 +42,10 @@ struct PlainOrder {
 };
 
 // For instruction sets that broadcast from memory at no cost.
-template <class Dot, int TileRows, int TileVectors>
+template <class Dot, int TileRows, int TileVectors, class RowLayout = PlainRows>
 struct BroadcastLoop {
   using Sum = typename Dot::Sum;
-  using Rows = PlainRows;
+  using Rows = RowLayout;
   using Order = PlainOrder;
   static constexpr int kElement = Dot::kElement, kGroup = Dot::kGroup, kDepthStep = kGroup;
   static constexpr int kRows = TileRows, kVectors = TileVectors;
@@ -60,7 +61,7 @@ struct BroadcastLoop {
     }
   }
 
-  template <int R, int V>
+  template <int R, int V, bool Flip = false>
   static FASTGEMM_INLINE void run(Sum (&sums)[R][V], const Byte* const (&rows)[R], Index length,
                                   const Byte*& b, Index b_stride, Index ahead) {
     for (Index at = 0; at < length * kElement; at += 4, b += b_stride) {
@@ -68,7 +69,10 @@ struct BroadcastLoop {
       Bytes columns[V];
       FASTGEMM_UNROLL
       for (int v = 0; v < V; ++v) columns[v] = load(b + v * kVectorBytes);
-      FASTGEMM_EACH_SUM (r, v) Dot::add(&sums[r][v], repeat_group<Dot>(rows[r] + at), columns[v]);
+      FASTGEMM_EACH_SUM (r, v) {
+        const auto group = Unsigneds(repeat_group<Dot>(rows[r] + at));
+        Dot::add(&sums[r][v], Bytes(Flip ? group ^ 0x80808080U : group), columns[v]);
+      }
     }
   }
 };
@@ -125,6 +129,12 @@ FASTGEMM_INLINE void run_tile(const MultiplyJob& job, const Byte* panel, Index r
     const Byte* rows[R];
     FASTGEMM_UNROLL
     for (int r = 0; r < R; ++r) rows[r] = pointers[r];
+    if constexpr (Loop::Rows::kTileFlips) {
+      if (job.flip) {
+        Loop::template run<R, V, true>(sums, rows, job.a.length, panel, b_stride, ahead);
+        continue;
+      }
+    }
     Loop::template run<R, V>(sums, rows, job.a.length, panel, b_stride, ahead);
   }
   Loop::Order::make_plain(sums);

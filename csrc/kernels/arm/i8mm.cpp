@@ -9,7 +9,7 @@ namespace fastgemm {
 namespace {
 
 // Each even row holds itself and the next, alternating every eight bytes.
-struct PairedRows {
+struct PairedRows : PlainRows {
   static constexpr int kPackedBytes = 1;
 
   static FASTGEMM_INLINE void store_bundle(Byte* bundle, Index stride, Index at, const Bytes* v) {

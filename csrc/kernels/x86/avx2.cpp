@@ -19,7 +19,7 @@ struct WideningDot : IntegerDot<4, true> {
   }
 };
 
-struct WidenedRows {
+struct WidenedRows : PlainRows {
   static constexpr int kPackedBytes = 2;
 
   static FASTGEMM_INLINE void store_bundle(Byte* bundle, Index stride, Index at, const Bytes* v) {
