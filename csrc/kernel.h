@@ -223,7 +223,7 @@ struct Engine {
   int macs_per_cycle;     // roughly, to judge when threads pay
   bool unsigned_rows;     // the left operand is uint8 rather than int8
   bool unsigned_columns;  // so is the right operand, in panels
-  bool tile_flips;  // tiles flip rows as they read them, if asked to
+  bool tile_flips;        // tiles flip rows as they read them, if asked to
   int packed_row_bytes;   // per element after pack_rows, or 0 if tiles read rows as they are
   int sweep_rows;         // up to this many rows, a sweep beats packing a large b
   int depthwise_group;

@@ -110,8 +110,15 @@ Start Terms::at(Index row, Index column) const {
 // Tiles of no depth do just this.
 void Terms::add_to(Range rows, Range columns, Byte* sums, Index stride) const {
   if (columns_ == nullptr) return;
-  task_.product.engine().multiply(
-      {{}, {}, rows.size(), columns.size(), at(rows.begin, columns.begin), sums, stride, true, false});
+  task_.product.engine().multiply({{},
+                                   {},
+                                   rows.size(),
+                                   columns.size(),
+                                   at(rows.begin, columns.begin),
+                                   sums,
+                                   stride,
+                                   true,
+                                   false});
 }
 
 void Terms::add_to_column(Index column, Byte* sums) const {

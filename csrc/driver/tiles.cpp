@@ -156,8 +156,8 @@ class TileLoops {
             ? Matrix{block_, align_up(r.columns.size() * 4, p_.kernel->vector_bytes), 4}
             : sums_.from(r.rows.begin - task_.rows.begin, r.columns.begin - task_.columns.begin);
     const Start start = last ? terms_.at(r.rows.begin, r.columns.begin) : Start{};
-    engine_.multiply(
-        {r.a, r.b, r.rows.size(), r.columns.size(), start, sums.data, sums.row_stride, !first, flips_});
+    engine_.multiply({r.a, r.b, r.rows.size(), r.columns.size(), start, sums.data, sums.row_stride,
+                      !first, flips_});
     if (last && !output_.holds_sums()) output_.take(r.rows, r.columns, sums.data, sums.row_stride);
   }
 

@@ -44,10 +44,10 @@ struct WeightPacker {
             v[g] = flipped<kElement>(load_first(from, bytes), flips & first_bytes_mask(bytes));
         }
         interleave<kGroup>(v);
-        FASTGEMM_UNROLL
-        for (int g = 0; g < (Sum ? kGroup : 0); ++g)
-          if constexpr (Sum) Dot::add(sums + g, splat<Bytes>(Byte{1}), v[g]);
-        if constexpr (kGroup >= 4 && kPerVector == kPanel) {
+        if constexpr (Sum) {
+          FASTGEMM_UNROLL
+          for (int g = 0; g < kGroup; ++g) Dot::add(sums + g, splat<Bytes>(Byte{1}), v[g]);
+        } else if constexpr (kGroup >= 4 && kPerVector == kPanel) {
           FASTGEMM_UNROLL
           for (int g = 0; g < kGroup; g += 4) store_four(target + g * kVectorBytes, v + g);
           continue;

@@ -44,12 +44,14 @@ struct Sweeper {
   template <bool Edge>
   static FASTGEMM_INLINE void add_patch(const FewVectors& few, const Byte* b, Index stride,
                                         Index rows, Index bytes, Sum* work) {
+    if (few.count <= 0) __builtin_unreachable();
     Held v;
     // Prefetches take turns with the rows, because a burst of them gets dropped.
     const Byte* fetch = b + 63;
     int unfetched = kVectorBytes > 16 ? kGroups : 0;
     FASTGEMM_UNROLL
-    for (int g = 0; g < kGroups; ++g, b = opaque(b + kGroup * stride)) {
+    for (int g = 0; g < kGroups; ++g, b += kGroup * stride) {
+      b = opaque(b);
       P::template load_group<Edge>(
           v[g], [&](int i) { return b + i * stride; }, rows - g * kGroup, bytes);
     }
@@ -58,7 +60,7 @@ struct Sweeper {
       fetch += kGroup * stride;
     };
     const Byte* row = few.data;
-    for (const Sum* end = work + 4 * few.count; work != end; work += 4, row += few.stride) {
+    for (Index left = few.count; left > 0; --left, work += 4, row += few.stride) {
       Sum sums[] = {work[0], work[1], work[2], work[3]};
       if constexpr (Dot::kHasLanes) {
         const Bytes lanes[] = {load(row), load(row + kVectorBytes)};
