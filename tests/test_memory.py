@@ -95,3 +95,11 @@ def test_a_result_too_large_is_a_memory_error(side):
         fg.matmul(column, column.T)
     with pytest.raises(MemoryError):
         fg.conv2d(column[None, None, :1], np.ones((9999, 1, 1, 1), np.int8), padding=2**24)
+
+
+@pytest.mark.parametrize("m", [1, 2])
+def test_few_rows_against_weights_beyond_the_caches(rng, m):
+    fg.set_num_threads(1)
+    a, b = rng.integers(0, 256, (m, 4100), np.uint8), rng.integers(-128, 128, (4100, 13001), np.int8)
+    want = np.einsum("ik,kj->ij", a.astype(np.int32) - 7, b)
+    assert np.array_equal(fg.matmul(a, b, fg.GemmParams(a_zero_point=7)), want)

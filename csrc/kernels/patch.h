@@ -99,8 +99,8 @@ FASTGEMM_INLINE void for_each_strip(const SweepJob& job, Index few, Index room, 
   }
 }
 
-// Calls add(is_edge, at, bytes) for each patch. Only an edge may lack bytes or, unless `whole`,
-// rows.
+// Calls add(is_edge, at, bytes) for each patch. Only an edge may be narrow; unless the rows are
+// `whole`, every patch is an edge.
 template <int Width, class Add>
 FASTGEMM_INLINE void for_each_patch(const Columns& columns, bool whole, Add add) {
   for (Index at = columns.begin, body = at + columns.head; at < columns.end;) {

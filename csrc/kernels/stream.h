@@ -21,7 +21,8 @@ struct Stream {
                                                     : kRegisters / 8;
   static constexpr int kRows = kGroups * kGroup;
   static_assert(!kListed || kSignStep % kRows == 0);
-  static constexpr Index kAhead = 448;
+  // Narrower kernels, and float32, do not outrun the hardware's prefetcher.
+  static constexpr Index kAhead = kVectorBytes == 64 && kElement == 1 ? 448 : 0;
 
   // The rows that go together, and their factors.
   struct Rows {
@@ -66,10 +67,9 @@ struct Stream {
       const auto row = [&](int i) { return rows.starts[g * kGroup + i] + at; };
       Bytes v[P::kVectors];
       P::template load_group<Edge>(v, row, count - g * kGroup, bytes);
-      // Narrower kernels do not outrun the hardware's prefetcher.
       FASTGEMM_UNROLL
-      for (int i = 0; i < (kVectorBytes == 64 && kElement == 1 ? P::kVectors : 0); ++i)
-        __builtin_prefetch(rows.starts[g * kGroup + i / P::kAcross] + ahead + i % P::kAcross * 64);
+      for (int i = 0; i < (kAhead != 0 ? kGroup : 0); ++i)
+        __builtin_prefetch(rows.starts[g * kGroup + i] + ahead);
       FASTGEMM_UNROLL
       for (int f = 0; f < Few; ++f) P::add(sums + 4 * f, rows.factors[f][g], v);
       if constexpr (Has == Extra::kAddend) P::add(sums, rows.addend, v);
