@@ -88,16 +88,15 @@ struct WeightPacker {
     for (Index k = 0; k < job.depth; k += kBand) {
       const Byte* source = job.source + k * job.stride;
       Byte* target = job.panels + k / kGroup * kGroupBytes;
-      Index column = 0;
+      const Index last_whole = k + kBand <= job.depth ? job.columns - kPatchColumns : -1;
       const auto advance = [&] {
-        column += kPatchColumns;
         source += kPatchColumns * kElement;
         target += kPatchColumns / kPanel * job.panel_stride;
       };
-      for (const Index last = k + kBand <= job.depth ? job.columns - kPatchColumns : -1;
-           column <= last; advance())
+      Index column = 0;
+      for (; column <= last_whole; column += kPatchColumns, advance())
         pack_band<false, Flip, Sum>(job, source, target, 0, column);
-      for (; column < job.columns; advance())
+      for (; column < job.columns; column += kPatchColumns, advance())
         pack_band<true, Flip, Sum>(job, source, target, job.depth - k, column);
     }
   }
