@@ -77,11 +77,17 @@ def trace(core, arguments):
         cpuinfo.unlink()
         if guest.returncode:
             sys.exit(guest.stderr)
-        for description, span in zip(guest.stdout.splitlines(), log.read().split("end\n")[:-1], strict=True):
-            counts = Counter()
-            for count, *words in map(str.split, span.splitlines()):
-                counts[tuple(map(int, words))] += int(count)
-            yield json.loads(description), counts
+        spans = [block_counts(span) for span in log.read().split("end\n")[:-1]]
+        for description, *both in zip(guest.stdout.splitlines(), spans[::2], spans[1::2], strict=True):
+            # A peer's background thread now and then adds its own blocks to a span.
+            yield json.loads(description), min(both, key=Counter.total)
+
+
+def block_counts(span):
+    counts = Counter()
+    for count, *words in map(str.split, span.splitlines()):
+        counts[tuple(map(int, words))] += int(count)
+    return counts
 
 
 def llvm(tool, text, *options):

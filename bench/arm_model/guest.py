@@ -1,4 +1,4 @@
-"""Runs under QEMU: each call once, between the two marks that count_blocks.cpp looks for."""
+"""Runs under QEMU: each call twice, between the two marks that count_blocks.cpp looks for."""
 
 import json
 import os
@@ -29,7 +29,8 @@ for job in jobs or [job for job in JOBS if job != "top10"]:
         calls = timing.contenders(job, problem, 1) if with_peers else {"fastgemm": JOBS[job](problem)}
         for name, call in calls.items():
             call()
-            os.getppid()
-            call()
-            os.getppid()
+            for _ in range(2):
+                os.getppid()
+                call()
+                os.getppid()
             print(json.dumps([job, problem.label, problem.macs, name]), flush=True)
