@@ -40,11 +40,11 @@ void interleave_line(const Byte* const* shared_rows, Index count, Byte flip, Byt
 }
 
 // Calls action(is_tail, channel, count) for each vector of channels. The last goes over some of
-// them again, so only fewer channels than one vector make a tail.
+// them again, so only fewer channels than one vector make a tail. The second starts at `second`.
 template <int Channels, class Action>
-FASTGEMM_INLINE void for_each_channel_vector(Index channels, Action action) {
+FASTGEMM_INLINE void for_each_channel_vector(Index channels, Index second, Action action) {
   if (channels < Channels) return action(Flag<true>{}, 0, channels);
-  for (Index channel = 0; channel < channels; channel += Channels)
+  for (Index channel = 0; channel < channels; channel += channel == 0 ? second : Channels)
     action(Flag<false>{}, at_most(channel, channels - Channels), Index{Channels});
 }
 
@@ -191,7 +191,8 @@ struct Depthwise {
     const Index inner_begin = (stride - 1 - job.first_x) / stride;
     const Index inner_end = at_most((room + stride - 1) / stride, job.pixels) - (kPixels - 1);
     for_each_channel_vector<kChannels>(
-        job.channels, [&](auto tail, Index channel, Index count) __attribute__((always_inline)) {
+        job.channels, kChannels,
+        [&](auto tail, Index channel, Index count) __attribute__((always_inline)) {
           run_column<tail.kValue>(job, channel, count, inner_begin, inner_end);
         });
   }

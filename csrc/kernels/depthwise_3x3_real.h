@@ -10,8 +10,6 @@ namespace {
 template <int Stride, int Lines>
 struct RealDepthwise3x3 {
   static constexpr int kRows = (Lines - 1) * Stride + 3;
-  // Longer runs would come back for the next channels too late to find them in cache.
-  static constexpr Index kRun = 16;
 
   // One vector of channels, or `bytes` of a Tail, for `pixels` outputs from `first` on.
   template <bool Tail>
@@ -84,10 +82,17 @@ struct RealDepthwise3x3 {
 
   static __attribute__((noinline)) void run(const DepthwiseJob& shared) {
     const DepthwiseJob job = shared;  // a local that the stores cannot alias
+    // A run must come back for the next channels while its lines are in cache. Pixels a multiple of
+    // 1024 bytes apart share a few sets of it, so they take short runs of aligned vectors.
+    const bool collides = job.channels * 4 * Stride % 1024 == 0;
+    const Index run = collides ? 4 / Stride : 16;
+    const Index past = (reinterpret_cast<Index>(job.lines[1]) & (kVectorBytes - 1)) / 4;
+    const Index second = collides && Stride == 1 ? kLanes - past : kLanes;
     for (Index first = 0, pixels = 0; first < job.pixels; first += pixels) {
-      pixels = job.pixels - first < kRun * 3 / 2 ? job.pixels - first : kRun;
+      pixels = job.pixels - first < run * 3 / 2 ? job.pixels - first : run;
       for_each_channel_vector<kLanes>(
-          job.channels, [&](auto tail, Index channel, Index count) __attribute__((always_inline)) {
+          job.channels, second,
+          [&](auto tail, Index channel, Index count) __attribute__((always_inline)) {
             run_channels<tail.kValue>(job, first, pixels, channel, count * 4);
           });
     }

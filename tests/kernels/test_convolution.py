@@ -49,13 +49,14 @@ def test_depthwise_3x3(rng, dtypes, stride):
 
 
 def depthwise_geometries(rng, taps):
-    for channels in (3, 16, 17, 33, 49, 64, 100):
+    for channels in (3, 16, 17, 33, 49, 64, 100, 256):
         padding, stride = rng.integers(0, 5, (2, 2)).tolist(), [1 + channels % 2] * 2
         size = [max(taps - sum(edges), 1) + rng.integers(9) for edges in padding]
         yield (2, *size, channels), {"stride": stride, "padding": padding, "groups": channels}
     same_size = {"padding": ((taps // 2,) * 2,) * 2, "groups": 20}
     yield (1, 6, 5, 20), same_size | {"stride": (1, 2)}
     yield (1, 6, 5, 20), same_size | {"stride": (3, 1), "dilation": (2, 1)}
+    yield (1, 3, 11, 128), same_size | {"stride": (2, 2), "groups": 128}
     yield (1, 2, 41, 700), same_size | {"stride": (1, 1), "groups": 700}
 
 
