@@ -89,7 +89,8 @@ struct PackRowsJob {
   Byte flip;
   Byte* packed;  // null for sums alone
   Index packed_stride;
-  std::int32_t* sums;  // each row's flipped bytes are added to these, unless null
+  std::int32_t* sums;  // gain `factor` times each row's flipped bytes, unless null
+  std::int32_t factor;
 };
 
 // Whether bytes are flipped as they are read, and what they are after that.
@@ -117,6 +118,7 @@ struct SweepJob {
   const Byte* b;
   Index b_stride;
   Index depth;
+  Index loose_rows;  // this many, from the first, may be read four vectors past their ends
   Index columns;
   Reading reading;
   Byte* sums;
@@ -193,12 +195,10 @@ struct StageJob {
 };
 using Stage = void (*)(const StageJob&);
 
-constexpr int kLeastUsualShift = -17;
-
 // Steps that a stage may skip.
 struct StageNeeds {
   bool shift_left;  // some shift is -1 or more
-  bool tiny;        // some multiplier other than 0 has a shift below kLeastUsualShift
+  std::int8_t least_shift;  // of any multiplier but 0, if that is negative
   bool offset;
   bool clamp;
   float largest;  // bounds a sum times its scale

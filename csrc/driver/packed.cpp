@@ -49,7 +49,7 @@ void add_column_sums(const Engine& engine, const Panels& panels, Index padded_de
   const Byte* ones = static_cast<Byte*>(std::memset(scratch.take(padded_depth), 1, padded_depth));
   const Byte* const bundle[kRowBundle] = {ones, ones, ones, ones};
   const RowTable row =
-      prepare_rows(engine, {bundle, kRowBundle, 1, padded_depth}, 1, 0, nullptr, scratch);
+      prepare_rows(engine, {bundle, kRowBundle, 1, padded_depth}, 1, 0, {}, scratch);
   engine.multiply({row, panels, 1, columns, {}, reinterpret_cast<Byte*>(sums), 0, true, false});
 }
 

@@ -15,7 +15,7 @@ void Plan::set_fixed_point(std::vector<std::int32_t> multipliers,
     for (; m != 0 && m < 1 << 30 && (e > 0 || scaling == Scaling::kSingle); --e) m *= 2;
     e = std::min(e, kSaturatingShift);
     needs.shift_left |= e >= -1;
-    needs.tiny |= m != 0 && e < kLeastUsualShift;
+    if (m != 0 && e < needs.least_shift) needs.least_shift = static_cast<std::int8_t>(e);
   }
   exact = {PerIndex<std::int32_t>(multipliers), PerIndex<std::int32_t>(shifts)};
   for (std::size_t i = 0; i < multipliers.size(); ++i) {

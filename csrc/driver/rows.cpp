@@ -56,15 +56,9 @@ RowTable matrix_rows(const Kernel& kernel, const Matrix& matrix, Index element_b
                      Index total_rows, Range rows, const Slice& slice, Index reach,
                      Scratch& scratch) {
   const TableBuilder table(rows.size(), 1, scratch);
-  const Index bytes = slice.length * element_bytes, excess = reach - bytes;
-  // A read past the end of a row is safe if it ends before the last row does.
-  Index in_place = matrix.column_stride == element_bytes ? rows.end : rows.begin;
-  if (excess > 0) {
-    const bool dense = has_small_gaps(matrix, bytes);
-    while (in_place > rows.begin &&
-           (!dense || (total_rows - in_place) * matrix.row_stride < excess))
-      --in_place;
-  }
+  const Index bytes = slice.length * element_bytes;
+  const Index in_place = matrix.column_stride != element_bytes ? rows.begin
+      : std::clamp(loose_rows(matrix, total_rows, bytes, reach - bytes), rows.begin, rows.end);
   table.point_at(matrix.at(rows.begin, slice.begin), matrix.row_stride);
   if (in_place < rows.end) {
     const Index stride = align_up(reach, 64) | 64;
@@ -85,26 +79,26 @@ RowTable fetch_rows(const Task& task, Range rows, const Slice& slice, Index reac
 }
 
 RowTable prepare_rows(const Engine& engine, const RowTable& source, Index rows, Byte flip,
-                      std::int32_t* sums, Scratch& scratch) {
+                      RowSums sums, Scratch& scratch) {
   const Index padded = align_up(source.length, engine.depth_step);
   if (!must_pack(engine, flip)) {
-    if (sums != nullptr) engine.pack_rows({source, rows, flip, nullptr, 0, sums});
+    if (sums.data != nullptr) engine.pack_rows({source, rows, flip, nullptr, 0, sums.data, sums.factor});
     return {source.pointers, source.pitch, source.segments, padded};
   }
   const Index written = (source.segments - 1) * padded + align_up(source.length, kMaxVectorBytes);
   const Index stride = align_up(written * std::max(engine.packed_row_bytes, 1), 64) | 64;
   Byte* packed = scratch.take(align_up(rows, kRowBundle) * stride);
-  engine.pack_rows({source, rows, flip, packed, stride, sums});
+  engine.pack_rows({source, rows, flip, packed, stride, sums.data, sums.factor});
   const TableBuilder table(rows, 1, scratch);
   table.point_at(packed, stride);
   return table.finish(source.segments * padded);
 }
 
-RowTable tile_rows(const Task& task, Range rows, const Slice& slice, std::int32_t* sums) {
+RowTable tile_rows(const Task& task, Range rows, const Slice& slice, RowSums sums) {
   const Product& p = task.product;
   const Engine& engine = p.engine();
   const Byte flip = row_flip(p);
-  const bool in_vectors = must_pack(engine, flip) || sums != nullptr;
+  const bool in_vectors = must_pack(engine, flip) || sums.data != nullptr;
   const Index reach =
       align_up(slice.length, in_vectors ? p.kernel->vector_bytes : engine.depth_step) *
       engine.element_bytes;

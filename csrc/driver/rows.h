@@ -18,9 +18,17 @@ class TableBuilder {
   const Byte** segment(Index s) const { return pointers_ + s * pitch_; }
 
   void point_at(const Byte* first, Index stride) const {
-    const Byte** pointers = pointers_;
-#pragma GCC unroll 4
-    for (Index i = 0, count = rows_; i < count; ++i, first += stride) pointers[i] = first;
+    // In several independent vectors, because shallow rows take only a few cycles each.
+    using Pair = Index __attribute__((vector_size(2 * sizeof(Index))));
+    const Pair pair = Pair{0, stride} + reinterpret_cast<Index>(first);
+    Pair next[] = {pair, pair + 2 * stride, pair + 4 * stride, pair + 6 * stride};
+    for (const Byte **to = pointers_, **end = to + rows_; to < end;) {
+      for (Pair& addresses : next) {
+        std::memcpy(to, &addresses, sizeof addresses);
+        addresses += 8 * stride;
+        to += 2;
+      }
+    }
   }
 
   RowTable finish(Index length) const {
@@ -44,6 +52,14 @@ inline bool has_small_gaps(const Matrix& matrix, Index bytes) {
   return matrix.row_stride > 0 && matrix.row_stride - bytes < kSmallestPage;
 }
 
+// How many of its `rows` rows of `bytes` bytes may be read `excess` bytes past their ends: those
+// where the read ends before the last row does.
+inline Index loose_rows(const Matrix& matrix, Index rows, Index bytes, Index excess) {
+  if (excess <= 0) return rows;
+  if (!has_small_gaps(matrix, bytes)) return 0;
+  return rows - (excess <= matrix.row_stride ? 1 : ceil_div(excess, matrix.row_stride));
+}
+
 // In what follows, `reach` is how many bytes from the start of each segment will be read.
 
 RowTable matrix_rows(const Kernel& kernel, const Matrix& matrix, Index element_bytes,
@@ -59,12 +75,17 @@ inline Byte row_flip(const Product& p) {
   return p.quantizes_rows ? 0 : flip_of(shift_to(p.engine().unsigned_rows, p.a_type));
 }
 
-// Makes rows ready for tiles, but for a flip that those do themselves, and adds their sums to
-// `sums` unless that is null.
+// Where to add `factor` times the sum of each row.
+struct RowSums {
+  std::int32_t* data;  // null for nowhere
+  std::int32_t factor;
+};
+
+// Makes rows ready for tiles, but for a flip that those do themselves.
 RowTable prepare_rows(const Engine& engine, const RowTable& source, Index rows, Byte flip,
-                      std::int32_t* sums, Scratch& scratch);
+                      RowSums sums, Scratch& scratch);
 
 // fetch_rows, then prepare_rows.
-RowTable tile_rows(const Task& task, Range rows, const Slice& slice, std::int32_t* sums);
+RowTable tile_rows(const Task& task, Range rows, const Slice& slice, RowSums sums);
 
 }  // namespace fastgemm

@@ -72,9 +72,14 @@ class SkinnyLoops {
       *few_sums += addend_ * static_cast<int>(span.length);
     }
 
-    const auto* many_sums = reinterpret_cast<const std::int32_t*>(sums.at(few_, 0));
+    auto* many_sums = reinterpret_cast<std::int32_t*>(sums.at(few_, 0));
     terms.set_columns(few_rows_ ? many_sums : few_sums, span.length);
-    terms.set_rows(task_.rows, few_rows_ ? few_sums : many_sums);
+    std::int32_t* row_sums = few_rows_ ? few_sums : many_sums;
+    if (terms.need_row_sums()) {
+      std::transform(row_sums, row_sums + task_.rows.size(), row_sums,
+                     [factor = terms.row_factor()](std::int32_t sum) { return factor * sum; });
+    }
+    terms.set_rows(task_.rows, row_sums);
     if (few_rows_) {
       terms.add_to(task_.rows, task_.columns, sums.data, stride);
       return output.take(task_.rows, task_.columns, sums.data, stride);
@@ -102,8 +107,10 @@ class SkinnyLoops {
   }
 
   void sweep(const Slice& slice, const FewVectors& few, const Matrix& sums, bool first) const {
-    const Matrix many = (few_rows_ ? b_columns_ : p_.a).from(many_.begin, slice.begin);
-    engine_.sweep({few, many.data, many.column_stride, slice.length, many_.size(), many_reading_,
+    const Matrix many = (few_rows_ ? b_columns_ : p_.a).transposed();
+    const Index element = p_.element_bytes(),
+                loose = loose_rows(many, p_.depth.length, (few_rows_ ? p_.n : p_.m) * element, 4 * Index{p_.kernel->vector_bytes});
+    engine_.sweep({few, many.at(slice.begin, many_.begin), many.row_stride, slice.length, std::min(loose - slice.begin, slice.length), many_.size(), many_reading_,
                    sums.data, sums.row_stride, !first, task_.scratch.take(2 * kMaxStripBytes),
                    static_cast<std::int8_t>(addend_), nullptr, 0});
     task_.worker.did(8 * slice.length * many_.size());
@@ -139,6 +146,7 @@ class SkinnyLoops {
                    p_.b.at(span.begin, many_.begin),
                    stride,
                    high - low,
+                   0,
                    count,
                    many_reading_,
                    sums.data,

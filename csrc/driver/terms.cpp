@@ -39,8 +39,8 @@ Terms::Terms(const Task& task, int a_shift, int b_shift)
   if (a_varies_) minus_a_zeros_ = task.scratch.take<std::int32_t>(task.rows.size());
   if (plan.b_zero_point.varies())
     minus_b_zeros_ = task.scratch.take<std::int32_t>(task.columns.size());
-  else if (need_row_sums_)
-    row_terms_ = task.scratch.take<std::int32_t>(task.rows.size());
+  else
+    row_factor_ = -plan.b_zero_point[0] - b_shift;
 }
 
 void Terms::set_columns(const std::int32_t* column_sums, Index depth) {
@@ -79,10 +79,6 @@ void Terms::set_rows(Range rows, const std::int32_t* row_sums) {
   const Plan& plan = *task_.product.plan;
   const Range local{rows.begin - task_.rows.begin, rows.end - task_.rows.begin};
   row_sums_ = row_sums;
-  if (row_terms_ != nullptr) {
-    const int factor = -plan.b_zero_point[0] - b_shift_;
-    for (Index i = local.begin; i < local.end; ++i) row_terms_[i] = factor * row_sums[i];
-  }
   if (a_varies_) {
     const std::int32_t* points = task_.product.quantizes_rows
                                      ? task_.scales.zero_point
@@ -101,8 +97,8 @@ Start Terms::at(Index row, Index column) const {
     start.column_factors[start.products++] = columns + j;
   };
   start.columns = columns_ + j;
-  if (row_terms_ != nullptr) start.rows = row_terms_ + i;
   if (minus_b_zeros_ != nullptr) add_product(row_sums_, minus_b_zeros_);
+  else if (need_row_sums_) start.rows = row_sums_ + i;
   if (a_varies_) add_product(minus_a_zeros_, centered_sums_);
   return start;
 }

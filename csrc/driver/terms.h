@@ -19,6 +19,8 @@ class Terms {
 
   bool need_row_sums() const { return need_row_sums_; }
   bool need_column_sums() const { return need_column_sums_; }
+  // Row sums must come multiplied by this: -zb, if that is one number.
+  std::int32_t row_factor() const { return row_factor_; }
 
   // Sums start at the task's first column and row, and may be null if they are not needed.
   void set_columns(const std::int32_t* column_sums, Index depth);
@@ -33,12 +35,11 @@ class Terms {
 
  private:
   const Task& task_;
-  int a_shift_, b_shift_;
+  int a_shift_, b_shift_, row_factor_ = 1;
   bool a_varies_ = false, need_row_sums_ = false, need_column_sums_ = false;
   const std::int32_t* columns_ = nullptr;
   const std::int32_t* row_sums_ = nullptr;
-  std::int32_t* row_terms_ = nullptr;            // -zb * sum a, if zb is one number
-  std::int32_t* minus_b_zeros_ = nullptr;        // otherwise
+  std::int32_t* minus_b_zeros_ = nullptr;        // if zb varies
   std::int32_t* minus_a_zeros_ = nullptr;        // if za varies
   const std::int32_t* centered_sums_ = nullptr;  // sum b - depth * zb
 };

@@ -37,7 +37,7 @@ class TileLoops {
   void run_span(const Slice& span, Index span_index) {
     Scratch& scratch = task_.scratch;
     if (terms_.need_row_sums())
-      row_sums_ = scratch.take_zeros<std::int32_t>(task_.rows.size() + kRowBundle);
+      row_sums_ = scratch.take_zeros<std::int32_t>(task_.rows.size());
     if (terms_.need_column_sums() && p_.packed == nullptr)
       column_sums_ =
           scratch.take_zeros<std::int32_t>(align_up(task_.columns.size(), kMaxPanelColumns));
@@ -99,8 +99,8 @@ class TileLoops {
 
   void run_rows(Range rows, const Slice& slice, const Block& b, bool first, bool last) {
     const Scratch::Scope scope(task_.scratch);
-    std::int32_t* row_sums =
-        row_sums_ != nullptr ? row_sums_ + (rows.begin - task_.rows.begin) : nullptr;
+    const RowSums row_sums{
+        row_sums_ != nullptr ? row_sums_ + (rows.begin - task_.rows.begin) : nullptr, terms_.row_factor()};
     const RowTable a = slice.elements() > 0 ? tile_rows(task_, rows, slice, row_sums) : RowTable{};
     if (last) terms_.set_rows(rows, row_sums_);
     const Index work = slice.elements() + 16;

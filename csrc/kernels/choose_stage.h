@@ -39,12 +39,8 @@ template <class Host>
 typename Host::Function choose_usual(Scaling scaling, Type result, StageNeeds needs) {
   switch (scaling) {
     case Scaling::kSingle:
-#if defined(FASTGEMM_HAS_ROUNDING_NARROW)
-      return needs.tiny ? nullptr : with_bytes<Host, ShiftedSingleRounding>(result, needs.clamp);
-#else
-      return needs.shift_left ? nullptr
-                              : with_bytes<Host, SingleRounding<false>>(result, needs.clamp);
-#endif
+      if (!UsualSingleRounding::suits(needs)) break;
+      return with_bytes<Host, UsualSingleRounding>(result, needs.clamp);
     case Scaling::kDouble:
       return needs.shift_left ? nullptr : with_bytes<Host, DoubleRounding<false>, true>(result);
     case Scaling::kFloat:

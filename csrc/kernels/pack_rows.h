@@ -23,17 +23,22 @@ struct UnflippedRows : PlainRows {
   static constexpr bool kTileFlips = true;
 };
 
-template <class Loop, class Dot, bool Store, bool Sum>
+// Short rows are one segment of one vector.
+template <class Loop, class Dot, bool Store, bool Sum, bool Short = false>
 void pack_rows_as(const PackRowsJob& shared) {
+  if constexpr (kBundles > 1 && !Short) {
+    if (shared.source.segments == 1 && shared.source.length <= kVectorBytes)
+      return pack_rows_as<Loop, Dot, Store, Sum, true>(shared);
+  }
   const PackRowsJob job = shared;  // a local that the stores cannot alias
   const RowTable& source = job.source;
   const Index padded = (source.length + Loop::kDepthStep - 1) / Loop::kDepthStep * Loop::kDepthStep;
-  const Index last = (source.length - 1) / kVectorBytes * kVectorBytes;
+  const Index last = Short ? 0 : (source.length - 1) / kVectorBytes * kVectorBytes;
   const auto flips = splat<Bytes>(job.flip), ones = splat<Bytes>(Byte{1});
   const Bytes last_ones = ones & first_bytes_mask(source.length - last);
-  for (Index row = 0; row < job.rows; row += kRowBundle) {
+  const auto pack_bundle = [&](Index row) __attribute__((always_inline)) {
     Ints sums[kRowBundle] = {};
-    for (Index segment = 0; segment < source.segments; ++segment) {
+    for (Index segment = 0; segment < (Short ? 1 : source.segments); ++segment) {
       const Byte* rows[kRowBundle];
       FASTGEMM_UNROLL
       for (int r = 0; r < kRowBundle; ++r)
@@ -53,7 +58,16 @@ void pack_rows_as(const PackRowsJob& shared) {
       for (Index at = 0; at < last; at += kVectorBytes) step(at, ones);
       step(last, last_ones);
     }
-    if constexpr (Sum) fold_bundle_into(job.sums + row, sums, kAdd);
+    return fold_within_blocks(sums, kAdd);
+  };
+  for (Index row = 0; row < job.rows; row += kLanes) {
+    Ints sums[kBundles] = {};
+    FASTGEMM_UNROLL
+    for (int i = 0; i < kBundles; ++i) {
+      if (row + i * kRowBundle < job.rows) sums[i] = pack_bundle(row + i * kRowBundle);
+    }
+    if constexpr (Sum)
+      store(job.sums + row, load<Ints>(job.sums + row) + join_bundles(sums, kAdd) * job.factor);
   }
 }
 

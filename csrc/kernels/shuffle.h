@@ -35,17 +35,27 @@ FASTGEMM_INLINE void interleave(Bytes* v) {
 
 constexpr auto kAdd = [](auto x, auto y) { return x + y; };
 
-// Combines all lanes of v[i] into lane i.
 template <class Vector, class Combine>
-FASTGEMM_INLINE Vector fold_bundle(const Vector (&v)[kRowBundle], Combine combine) {
+FASTGEMM_INLINE Vector combine_pair(Zipped pair, Combine combine) {
+  return combine(Vector(pair.low), Vector(pair.high));
+}
+
+// In each block, combines the lanes of v[i] into lane i.
+template <class Vector, class Combine>
+FASTGEMM_INLINE Vector fold_within_blocks(const Vector (&v)[kRowBundle], Combine combine) {
 #if defined(FASTGEMM_HAS_PAIRWISE_ADD)
   if constexpr (__is_same(const Combine, decltype(kAdd)))
     return add_pairs(add_pairs(v[0], v[1]), add_pairs(v[2], v[3]));
 #endif
-  const auto halve = [&](Zipped z) { return Bytes(combine(Vector(z.low), Vector(z.high))); };
-  const Bytes front = halve(zip<4>(Bytes(v[0]), Bytes(v[1])));
-  const Bytes back = halve(zip<4>(Bytes(v[2]), Bytes(v[3])));
-  return fold_blocks(Vector(halve(zip<8>(front, back))), combine);
+  const auto front = combine_pair<Vector>(zip<4>(Bytes(v[0]), Bytes(v[1])), combine);
+  const auto back = combine_pair<Vector>(zip<4>(Bytes(v[2]), Bytes(v[3])), combine);
+  return combine_pair<Vector>(zip<8>(Bytes(front), Bytes(back)), combine);
+}
+
+// Combines all lanes of v[i] into lane i.
+template <class Vector, class Combine>
+FASTGEMM_INLINE Vector fold_bundle(const Vector (&v)[kRowBundle], Combine combine) {
+  return fold_blocks(fold_within_blocks(v, combine), combine);
 }
 
 // Folds v[i] into the 32-bit target[i].
@@ -55,6 +65,19 @@ FASTGEMM_INLINE void fold_bundle_into(void* target, const Vector (&v)[kRowBundle
   const auto before = Vector(load_blocks(static_cast<Byte*>(target), 0));
   const Vector after = combine(before, fold_bundle(v, combine));
   __builtin_memcpy(target, &after, kBlockBytes);
+}
+
+// A lane for each row of a vector's worth of bundles, each from fold_within_blocks.
+constexpr int kBundles = kLanes / kRowBundle;
+template <class Vector, class Combine>
+FASTGEMM_INLINE Vector join_bundles(Vector (&v)[kBundles], Combine combine) {
+  FASTGEMM_UNROLL
+  for (int count = kBundles / 2; count > 0; count /= 2) {
+    FASTGEMM_UNROLL
+    for (int i = 0; i < count; ++i)
+      v[i] = combine_pair<Vector>(unzip_blocks(Bytes(v[2 * i]), Bytes(v[2 * i + 1])), combine);
+  }
+  return v[0];
 }
 
 // Transposes `rows` rows of `bytes` bytes, in units of Unit bytes, flipping as it goes.

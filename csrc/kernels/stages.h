@@ -79,20 +79,49 @@ struct SingleRounding {
   }
 };
 
-// The same for 8-bit results and no tiny multiplier, where narrowing can round: shifting the sum
-// first puts twice the result in the upper half of each lane.
-struct ShiftedSingleRounding {
+// The same in fewer steps, for 8-bit results and the multipliers that suits() accepts.
+#if defined(FASTGEMM_HAS_ROUNDING_NARROW)
+// Shifting the sum first puts twice the result in the upper half of each lane, and narrowing rounds.
+struct UsualSingleRounding {
   static constexpr Left kLeft = Left::kRoundingHalves;
+  static constexpr int kLeastShift = -17;
   Ints multiplier, left;
 
+  static bool suits(StageNeeds needs) { return needs.least_shift >= kLeastShift; }
   void set(const StageJob& job, Index column) {
     multiplier = load_strip<Ints>(job.multiplier, column);
-    left = load_strip<Ints>(job.shift, column) - kLeastUsualShift;
+    left = load_strip<Ints>(job.shift, column) - kLeastShift;
   }
   Ints operator()(Ints x, float /*row_scale*/) const {
     return high_product(shift_left_saturating(x, left), multiplier);
   }
 };
+#elif defined(FASTGEMM_HAS_ROUNDING_DOWN)
+// Exact, though in float32. The multiplier is split into a multiple of g = 2**(shift - 6) and a rest
+// of 24 bits. Where the result does not saturate, x is within 2**24 and the inner sum within 8, so
+// float32 holds every multiple of g near that, and rounding down passes none of them.
+struct UsualSingleRounding {
+  static constexpr Left kLeft = Left::kZeroPoint;
+  Floats coarse, fine;
+
+  static bool suits(StageNeeds needs) { return needs.least_shift >= -15 && !needs.shift_left; }
+  void set(const StageJob& job, Index column) {
+    const auto multiplier = load_strip<Ints>(job.multiplier, column);
+    const auto unit = Floats((load_strip<Ints>(job.shift, column) + (127 - 31)) << 23);
+    const Ints rest = multiplier << 7 >> 7;
+    coarse = __builtin_convertvector(Unsigneds(multiplier - rest), Floats) * unit;
+    fine = __builtin_convertvector(rest, Floats) * unit;
+  }
+  Ints operator()(Ints sums, float /*row_scale*/) const {
+    const Floats x = __builtin_convertvector(sums, Floats);
+    return floor_to_int(multiply_add_down(multiply_add_down(splat<Floats>(0.5F), x, fine), x, coarse));
+  }
+};
+#else
+struct UsualSingleRounding : SingleRounding<false> {
+  static bool suits(StageNeeds needs) { return !needs.shift_left; }
+};
+#endif
 
 template <bool ShiftLeft>
 struct DoubleRounding {
@@ -236,6 +265,19 @@ FASTGEMM_INLINE void run_stage_columns(const StageJob& job, Index column, Index 
   }
 }
 
+// Takes `count` sums that lie end to end as rows of four vectors, and moves the job past those.
+template <class Step, class Writer>
+FASTGEMM_INLINE void run_stage_joined(StageJob& job, Index count, Index wrap) {
+  constexpr Index kColumns = 4 * kLanes;
+  StageJob joined = job;
+  joined.rows = count / kColumns;
+  joined.sums_stride = kColumns * 4;
+  joined.out_stride = kColumns * Writer::kBytes;
+  run_stage_columns<Step, Writer, 4>(joined, 0, kColumns, wrap);
+  job.sums += joined.rows * joined.sums_stride;
+  job.out += joined.rows * joined.out_stride;
+}
+
 template <class Step, class Writer>
 void run_stage(const StageJob& shared) {
   StageJob job = shared;  // a local that the stores cannot alias
@@ -243,15 +285,13 @@ void run_stage(const StageJob& shared) {
   // Rows of one or two vectors that lie end to end go four vectors at a time.
   if (Writer::kBytes < 4 && (job.columns == kLanes || job.columns == 2 * kLanes) &&
       job.sums_stride == job.columns * 4 && job.out_stride == job.columns * Writer::kBytes) {
-    StageJob joined = job;
-    joined.rows = job.rows * job.columns / kColumns;
-    joined.sums_stride = kColumns * 4;
-    joined.out_stride = kColumns * Writer::kBytes;
-    run_stage_columns<Step, Writer, 4>(joined, 0, kColumns, job.columns - 1);
-    job.sums += joined.rows * joined.sums_stride;
-    job.out += joined.rows * joined.out_stride;
+    run_stage_joined<Step, Writer>(job, job.rows * job.columns, job.columns - 1);
     job.rows &= job.columns == kLanes ? 3 : 1;
     if (job.rows == 0) return;
+  } else if (job.rows == 1 && (job.multiplier.step | job.scale.step | job.offset.step) == 0) {
+    job.row_scale.step = 0;
+    run_stage_joined<Step, Writer>(job, job.columns, -1);
+    job.columns &= kColumns - 1;
   }
   Index column = 0;
   for (; column + kColumns <= job.columns; column += kColumns)

@@ -10,50 +10,29 @@ namespace {
 // Which of its optional fields a SweepJob uses.
 enum class Extra : std::uint8_t { kNone, kRowOffsets, kAddend };
 
-template <class Dot, bool Unsigned, bool Flip, int Few, Extra Has = Extra::kNone>
+// Where a matrix of its size probably lies. Only the widest 8-bit kernels outrun the hardware's
+// prefetcher and need to know; all others take kL2.
+enum class Home : std::uint8_t { kL2, kL3, kMemory };
+
+template <class Dot, bool Unsigned, bool Flip, int Few, Extra Has = Extra::kNone, Home In = Home::kL2>
 struct Stream {
   using Sum = typename Dot::Sum;
   using P = Patch<Dot, Unsigned, Flip>;
   static constexpr bool kListed = Has == Extra::kRowOffsets;
   static constexpr int kElement = Dot::kElement, kGroup = Dot::kGroup, kWidth = P::kWidth;
-  static constexpr int kGroups = kVectorBytes == 64 ? (kElement == 4 ? 8 : 2)
+  static constexpr int kGroups = In == Home::kL3 ? 1 : kVectorBytes == 64 ? (kElement == 4 ? 8 : 2)
                                  : kElement == 4    ? kRegisters / 2 / Few
                                                     : kRegisters / 8;
   static constexpr int kRows = kGroups * kGroup;
   static_assert(!kListed || kSignStep % kRows == 0);
-  // Narrower kernels, and float32, do not outrun the hardware's prefetcher.
-  static constexpr Index kAhead = kVectorBytes == 64 && kElement == 1 ? 448 : 0;
+  static constexpr Index kAhead = In == Home::kL2 ? 0 : 896 / kGroups;
 
-  // The rows that go together, and their factors.
+  // The rows that go together in one pass across a strip, and their factors.
   struct Rows {
     const Byte* starts[kRows];
     Bytes factors[Few][kGroups];
     Bytes addend;
   };
-
-  static FASTGEMM_INLINE Bytes repeat_spaced(const Byte* first, Index spacing) {
-    if constexpr (kListed || kGroup == 1) return repeat_group<Dot>(first);
-    std::uint32_t word = 0;
-    FASTGEMM_UNROLL
-    for (int i = 0; i < 4; ++i) word |= std::uint32_t{first[i % kGroup * spacing]} << 8 * i;
-    return Bytes(splat<Unsigneds>(word));
-  }
-
-  static FASTGEMM_INLINE Rows rows_from(const SweepJob& job, Index k, Index spacing) {
-    Rows rows;
-    FASTGEMM_UNROLL
-    for (int r = 0; r < kRows; ++r)
-      rows.starts[r] =
-          job.b + (kListed ? job.row_offsets[k + r] : (k + r * spacing) * job.b_stride);
-    FASTGEMM_UNROLL
-    for (int i = 0; i < Few * kGroups; ++i) {
-      const int f = i / kGroups, g = i % kGroups;
-      rows.factors[f][g] = repeat_spaced(
-          job.few.data + f * job.few.stride + (k + g * kGroup * spacing) * kElement, spacing);
-    }
-    rows.addend = splat<Bytes>(static_cast<Byte>(job.addend));
-    return rows;
-  }
 
   // An Edge has only `count` rows of `bytes` bytes.
   template <bool Edge>
@@ -68,8 +47,7 @@ struct Stream {
       Bytes v[P::kVectors];
       P::template load_group<Edge>(v, row, count - g * kGroup, bytes);
       FASTGEMM_UNROLL
-      for (int i = 0; i < (kAhead != 0 ? kGroup : 0); ++i)
-        __builtin_prefetch(rows.starts[g * kGroup + i] + ahead);
+      for (int i = 0; i < (kAhead != 0 ? kGroup : 0); ++i) __builtin_prefetch(row(i) + ahead);
       FASTGEMM_UNROLL
       for (int f = 0; f < Few; ++f) P::add(sums + 4 * f, rows.factors[f][g], v);
       if constexpr (Has == Extra::kAddend) P::add(sums, rows.addend, v);
@@ -77,27 +55,91 @@ struct Stream {
     store_each<4 * Few>(work, sums);
   }
 
-  static FASTGEMM_INLINE void add_strip(const SweepJob& job, const Columns& columns, Sum* strip) {
-    const Index gap = job.b_stride - (columns.end - columns.begin);
-    // Rows that go together lie far apart, so that each continues one long run of memory.
-    for (Index k = 0, spacing = 1; k < job.depth; k += spacing * kRows) {
-      if (!kListed) spacing = odd_spacing(job.depth - k, kRows);
-      // A list is padded with rows that exist, and zeros in `few` cancel them.
-      const Index count = kListed ? kRows : job.depth - k;
-      Sum* work = strip;
-      for (Index i = 0; i < spacing; ++i) {
-        const Rows rows = rows_from(job, k + i, spacing);
-        work = strip;
-        for_each_patch<kWidth>(
-            columns, count >= kRows,
-            [&](auto edge, Index at, Index bytes) __attribute__((always_inline)) {
-              const Index ahead = at + kAhead + (at + kAhead < columns.end ? 0 : gap);
-              add_patch<edge.kValue>(rows, at, ahead, count, bytes, work);
-              work += 4 * Few;
-            });
+  // How far to prefetch from a place with `left` bytes of the strip before it.
+  static FASTGEMM_INLINE Index ahead_of(Index left, Index gap) {
+    return kAhead < left ? kAhead : kAhead + gap;
+  }
+
+  // Each group's factors for kPasses passes.
+  static constexpr Index kPasses = kVectorBytes / kElement;
+  using Factors = Bytes[Few * kGroups][kGroup];
+
+  // Any set-up between passes leaves the memory idle, so this has no edges and is kept apart.
+  static __attribute__((noinline, aligned(kHotAlignment))) void add_passes(
+      const SweepJob& job, const Columns& columns, Index first, Index spacing,
+      const Factors& factors, Sum* strip) {
+    const Index stride = job.b_stride, apart = spacing * stride, width = columns.end - columns.begin;
+    const Index head = columns.head != 0 ? columns.head : kWidth;
+    const Byte* b = job.b + first * stride + columns.begin;
+    Rows rows;
+    rows.addend = splat<Bytes>(static_cast<Byte>(job.addend));
+    for (Index i = 0, count = at_most(spacing - first, kPasses); i < count; ++i, b += stride) {
+      FASTGEMM_UNROLL
+      for (int j = 0; j < Few * kGroups; ++j) {
+        rows.factors[j / kGroups][j % kGroups] =
+            repeat_group<Dot>(reinterpret_cast<const Byte*>(factors[j]) + i * kGroup * kElement);
       }
+      Sum* work = strip;
+      for (const Byte *at = b, *next = b + head, *end = b + width; at < end;
+           at = next, next += kWidth, work += 4 * Few) {
+        at = opaque(at);
+        FASTGEMM_UNROLL
+        for (int r = 0; r < kRows; ++r) rows.starts[r] = at + r * apart;
+        add_patch<false>(rows, 0, ahead_of(end - at, stride - width), 0, 0, work);
+      }
+    }
+  }
+
+  // Rows that go together lie `spacing` apart, so that each continues one long run of memory.
+  static FASTGEMM_INLINE void add_spaced(const SweepJob& job, const Columns& columns, Index spacing, Sum* strip) {
+    for (Index first = 0; first < spacing; first += kPasses) {
+      Factors factors;
+      FASTGEMM_UNROLL
+      for (int j = 0; j < Few * kGroups; ++j) {
+        const Byte* few = job.few.data + j / kGroups * job.few.stride;
+        FASTGEMM_UNROLL
+        for (int r = 0; r < kGroup; ++r)
+          factors[j][r] = load(few + (first + (j % kGroups * kGroup + r) * spacing) * kElement);
+        interleave<kGroup>(factors[j]);
+      }
+      add_passes(job, columns, first, spacing, factors, strip);
+    }
+  }
+
+  // One pass, of the rows from k on. Returns the end of the sums.
+  static FASTGEMM_INLINE Sum* add_adjacent(const SweepJob& job, const Columns& columns, Index k, Sum* work) {
+    Rows rows;
+    FASTGEMM_UNROLL
+    for (int r = 0; r < kRows; ++r)
+      rows.starts[r] = job.b + (kListed ? job.row_offsets[k + r] : (k + r) * job.b_stride);
+    FASTGEMM_UNROLL
+    for (int j = 0; j < Few * kGroups; ++j) {
+      const int f = j / kGroups, g = j % kGroups;
+      rows.factors[f][g] = repeat_group<Dot>(job.few.data + f * job.few.stride + (k + g * kGroup) * kElement);
+    }
+    rows.addend = splat<Bytes>(static_cast<Byte>(job.addend));
+    // A list is padded with rows that exist, and zeros in `few` cancel them.
+    const Index count = kListed ? kRows : job.depth - k;
+    const Index gap = kRows * job.b_stride - (columns.end - columns.begin);
+    for_each_patch<kWidth>(columns, count >= kRows,
+        [&](auto edge, Index at, Index bytes) __attribute__((always_inline)) {
+          add_patch<edge.kValue>(rows, at, ahead_of(columns.end - at, gap), count, bytes, work);
+          work += 4 * Few;
+        });
+    return work;
+  }
+
+  static FASTGEMM_INLINE void add_strip(const SweepJob& job, const Columns& columns, Sum* strip) {
+    Index k = 0;
+    if (!kListed && job.loose_rows >= 3 * kRows) {
+      const Index spacing = odd_spacing(job.loose_rows, kRows);
+      add_spaced(job, columns, spacing, strip);
+      k = spacing * kRows;
+    }
+    for (; k < job.depth; k += kRows) {
+      const Sum* end = add_adjacent(job, columns, k, strip);
       if (kListed && k + kRows == job.negative) {
-        for (Sum* sums = strip; sums != work; sums += 4) {
+        for (Sum* sums = strip; sums != end; sums += 4) {
           const Sum negated[] = {-sums[0], -sums[1], -sums[2], -sums[3]};
           store_each<4>(sums, negated);
         }
@@ -106,9 +148,14 @@ struct Stream {
   }
 
   static __attribute__((noinline, aligned(kHotAlignment))) void run(const SweepJob& shared) {
+    const Index bytes = shared.depth * shared.columns * kElement;
+    if constexpr (kVectorBytes == 64 && kElement == 1 && In == Home::kL2) {
+      if (Few == 1 && bytes > 5 << 18 && bytes <= 12 << 20) return Stream<Dot, Unsigned, Flip, 1, Has, Home::kL3>::run(shared);
+      if (bytes > 5 << 18) return Stream<Dot, Unsigned, Flip, Few, Has, Home::kMemory>::run(shared);
+    }
     const SweepJob job = shared;  // a local that the stores cannot alias
     // Beyond the caches, reading whole rows of b is worth more than keeping the sums in L1.
-    const bool far = kVectorBytes > 16 && job.depth * job.columns * kElement > 32 << 20;
+    const bool far = kVectorBytes > 16 && bytes > 32 << 20;
     for_each_strip<Dot>(job, Few, far ? kMaxStripBytes : kCachedStripBytes,
                         [&](const Columns& columns, Sum* strip)
                             __attribute__((always_inline)) { add_strip(job, columns, strip); });

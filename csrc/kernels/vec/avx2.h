@@ -47,6 +47,11 @@ FASTGEMM_INLINE Vector fold_blocks(Vector x, Combine combine) {
   return combine(x, Vector(_mm256_permute2x128_si256(Raw(x), Raw(x), 1)));
 }
 
+FASTGEMM_INLINE Zipped unzip_blocks(Bytes x, Bytes y) {
+  return {Bytes(_mm256_permute2x128_si256(Raw(x), Raw(y), 0x20)),
+          Bytes(_mm256_permute2x128_si256(Raw(x), Raw(y), 0x31))};
+}
+
 template <int Unit>
 FASTGEMM_INLINE Zipped zip(Bytes left, Bytes right) {
   const auto x = Raw(left), y = Raw(right);

@@ -47,6 +47,11 @@ FASTGEMM_INLINE Vector fold_blocks(Vector x, Combine combine) {
   return combine(x, Vector(_mm512_shuffle_i32x4(Raw(x), Raw(x), 0xB1)));
 }
 
+FASTGEMM_INLINE Zipped unzip_blocks(Bytes x, Bytes y) {
+  return {Bytes(_mm512_shuffle_i32x4(Raw(x), Raw(y), 0x88)),
+          Bytes(_mm512_shuffle_i32x4(Raw(x), Raw(y), 0xDD))};
+}
+
 template <int Unit>
 FASTGEMM_INLINE Zipped zip(Bytes left, Bytes right) {
   const auto x = Raw(left), y = Raw(right);
@@ -83,6 +88,13 @@ FASTGEMM_INLINE Ints round_to_int(Floats x, Ints addend) {
   const auto magic = splat<Floats>(0x1.8p23F);
   return Ints(_mm512_max_ps(x + magic, Floats{})) - (Ints(magic) - addend);
 }
+
+#define FASTGEMM_HAS_ROUNDING_DOWN
+constexpr int kDown = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
+FASTGEMM_INLINE Floats multiply_add_down(Floats sum, Floats x, Floats y) {
+  return _mm512_fmadd_round_ps(x, y, sum, kDown);
+}
+FASTGEMM_INLINE Ints floor_to_int(Floats x) { return Ints(_mm512_cvt_roundps_epi32(x, kDown)); }
 
 FASTGEMM_INLINE Raw odd_lanes(Raw x) { return _mm512_shuffle_epi32(x, _MM_PERM_DDBB); }
 

@@ -38,6 +38,8 @@ FASTGEMM_INLINE Vector fold_blocks(Vector x, Combine /*combine*/) {
   return x;
 }
 
+FASTGEMM_INLINE Zipped unzip_blocks(Bytes x, Bytes y) { return {x, y}; }
+
 template <int Unit>
 FASTGEMM_INLINE Zipped zip(Bytes x, Bytes y) {
   if constexpr (Unit == 1) {

@@ -40,6 +40,9 @@ FASTGEMM_INLINE Vector fold_blocks(Vector x, Combine /*combine*/) {
   return x;
 }
 
+// The even blocks of x and then of y, and their odd ones.
+FASTGEMM_INLINE Zipped unzip_blocks(Bytes x, Bytes y) { return {x, y}; }
+
 // Byte I of the result comes from x or y in turn, a unit at a time, starting at byte First.
 template <int Unit, int First, int... I>
 FASTGEMM_INLINE Bytes alternate(Bytes x, Bytes y) {
