@@ -111,6 +111,9 @@ constexpr Index kMaxDotVectors = 5;
 
 constexpr Index kSignStep = 16, kMaxStripBytes = 96 << 10;
 
+// Where a matrix of its size probably lies between calls.
+enum class Home : std::uint8_t { kL2, kL3, kMemory };
+
 // sums[few][column] = few @ b for a row-major b. Rows of `sums` have room for
 // kMaxPanelColumns more columns.
 struct SweepJob {
@@ -120,6 +123,7 @@ struct SweepJob {
   Index depth;
   Index loose_rows;  // this many, from the first, may be read four vectors past their ends
   Index columns;
+  Home home;
   Reading reading;
   Byte* sums;
   Index sums_stride;

@@ -43,7 +43,9 @@ void block_skinny(const Product& p, Blocking& blocking) {
                         has_small_gaps(many, p.depth.length * p.element_bytes());
   blocking.block_depth = few <= 8 || p.is_real() ? 4096 : 8192;
   // Whole rows stream best, if the few vectors stay in cache.
-  if (in_place && few <= 2 && !p.is_real()) blocking.block_depth = kSpanDepth;
+  if ((in_place || blocking.path == Path::kSweep) && few <= 2 && !p.is_real()) blocking.block_depth = kSpanDepth;
+  const Index bytes = std::max(p.m, p.n) * p.depth.length * p.element_bytes();
+  blocking.home = bytes > 12 << 20 ? Home::kMemory : bytes > 5 * block_bytes / 2 ? Home::kL3 : Home::kL2;
   blocking.block_rows = in_place && p.depth.length <= blocking.block_depth ? 1024 : 64;
 }
 

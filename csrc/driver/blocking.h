@@ -28,6 +28,7 @@ struct Blocking {
   bool few_rows = false;  // of a skinny product: otherwise it has few columns
   bool packs_b = false;   // during the call
   bool fuses = false;     // the output stage into the tiles
+  Home home = Home::kL2;  // of the large operand of a skinny product
   int threads = 1;
   Index task_rows = 0, task_columns = 0;
   Index block_rows = 0;  // fetched together, to stay in cache while panels pass

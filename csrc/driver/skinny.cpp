@@ -110,7 +110,7 @@ class SkinnyLoops {
     const Matrix many = (few_rows_ ? b_columns_ : p_.a).transposed();
     const Index element = p_.element_bytes(),
                 loose = loose_rows(many, p_.depth.length, (few_rows_ ? p_.n : p_.m) * element, 4 * Index{p_.kernel->vector_bytes});
-    engine_.sweep({few, many.at(slice.begin, many_.begin), many.row_stride, slice.length, std::min(loose - slice.begin, slice.length), many_.size(), many_reading_,
+    engine_.sweep({few, many.at(slice.begin, many_.begin), many.row_stride, slice.length, std::min(loose - slice.begin, slice.length), many_.size(), blocking_.home, many_reading_,
                    sums.data, sums.row_stride, !first, task_.scratch.take(2 * kMaxStripBytes),
                    static_cast<std::int8_t>(addend_), nullptr, 0});
     task_.worker.did(8 * slice.length * many_.size());
@@ -147,7 +147,7 @@ class SkinnyLoops {
                    stride,
                    high - low,
                    0,
-                   count,
+                   count, blocking_.home,
                    many_reading_,
                    sums.data,
                    0,

@@ -10,10 +10,7 @@ namespace {
 // Which of its optional fields a SweepJob uses.
 enum class Extra : std::uint8_t { kNone, kRowOffsets, kAddend };
 
-// Where a matrix of its size probably lies. Only the widest 8-bit kernels outrun the hardware's
-// prefetcher and need to know; all others take kL2.
-enum class Home : std::uint8_t { kL2, kL3, kMemory };
-
+// Only the widest 8-bit kernels outrun the hardware's prefetcher; all others work as for L2.
 template <class Dot, bool Unsigned, bool Flip, int Few, Extra Has = Extra::kNone, Home In = Home::kL2>
 struct Stream {
   using Sum = typename Dot::Sum;
@@ -148,14 +145,13 @@ struct Stream {
   }
 
   static __attribute__((noinline, aligned(kHotAlignment))) void run(const SweepJob& shared) {
-    const Index bytes = shared.depth * shared.columns * kElement;
     if constexpr (kVectorBytes == 64 && kElement == 1 && In == Home::kL2) {
-      if (Few == 1 && bytes > 5 << 18 && bytes <= 12 << 20) return Stream<Dot, Unsigned, Flip, 1, Has, Home::kL3>::run(shared);
-      if (bytes > 5 << 18) return Stream<Dot, Unsigned, Flip, Few, Has, Home::kMemory>::run(shared);
+      if (Few == 1 && shared.home == Home::kL3) return Stream<Dot, Unsigned, Flip, 1, Has, Home::kL3>::run(shared);
+      if (shared.home != Home::kL2) return Stream<Dot, Unsigned, Flip, Few, Has, Home::kMemory>::run(shared);
     }
     const SweepJob job = shared;  // a local that the stores cannot alias
     // Beyond the caches, reading whole rows of b is worth more than keeping the sums in L1.
-    const bool far = kVectorBytes > 16 && bytes > 32 << 20;
+    const bool far = kVectorBytes > 16 && job.home == Home::kMemory;
     for_each_strip<Dot>(job, Few, far ? kMaxStripBytes : kCachedStripBytes,
                         [&](const Columns& columns, Sum* strip)
                             __attribute__((always_inline)) { add_strip(job, columns, strip); });

@@ -16,20 +16,11 @@ struct Sweeper {
   static constexpr int kGroups = (kRegisters - 8) / P::kVectors, kRows = kGroups * kGroup;
   using Held = Bytes[kGroups][P::kVectors];
 
-  // For x86, where it was measured. The strips are too narrow for the hardware's prefetcher.
-  static FASTGEMM_INLINE void prefetch_line(const Byte* line, Index stride) {
-    if (kVectorBytes == 16) return;
-    // Rows a multiple of 2048 apart share two sets of L1, and would push each other out.
-    if (stride % 2048 == 0)
-      __builtin_prefetch(line + at_least(32 / kElement, kRows) * stride, 0, 2);
-    else
-      __builtin_prefetch(line + at_least(kRows, 4) * stride);
-  }
-
+  template <int Locality>
   static FASTGEMM_INLINE void prefetch(const Byte* group, Index stride) {
     FASTGEMM_UNROLL
     for (int i = 0; i < kGroup * ((kWidth + 63) / 64); ++i)
-      prefetch_line(group + i % kGroup * stride + i / kGroup * 64, stride);
+      __builtin_prefetch(group + i % kGroup * stride + i / kGroup * 64, 0, Locality);
   }
 
   template <int Group = 0>
@@ -41,13 +32,12 @@ struct Sweeper {
   }
 
   // An Edge has only `rows` rows of `bytes` bytes.
-  template <bool Edge>
+  template <bool Edge, int Locality>
   static FASTGEMM_INLINE void add_patch(const FewVectors& few, const Byte* b, Index stride,
-                                        Index rows, Index bytes, Sum* work) {
+                                        Index rows, Index bytes, const Byte* fetch, Sum* work) {
     if (few.count <= 0) __builtin_unreachable();
     Held v;
     // Prefetches take turns with the rows, because a burst of them gets dropped.
-    const Byte* fetch = b + 63;
     int unfetched = kVectorBytes > 16 ? kGroups : 0;
     FASTGEMM_UNROLL
     for (int g = 0; g < kGroups; ++g, b += kGroup * stride) {
@@ -56,7 +46,7 @@ struct Sweeper {
           v[g], [&](int i) { return b + i * stride; }, rows - g * kGroup, bytes);
     }
     const auto fetch_group = [&]() __attribute__((always_inline)) {
-      prefetch(fetch, stride);
+      prefetch<Locality>(fetch, stride);
       fetch += kGroup * stride;
     };
     const Byte* row = few.data;
@@ -78,31 +68,33 @@ struct Sweeper {
     for (; unfetched != 0; --unfetched) fetch_group();
   }
 
-  static FASTGEMM_INLINE void add_strip(const SweepJob& job, const Columns& columns, Sum* strip) {
+  template <int Locality>
+  static __attribute__((noinline, aligned(kHotAlignment))) void add_strip(const SweepJob& shared, Columns columns, Sum* strip) {
+    const SweepJob job = shared;  // a local that the stores cannot alias
+    // The strips are too narrow for the hardware's prefetcher. From a cache it is enough to fetch
+    // a little further along the same rows; memory needs the time that a whole strip takes.
+    constexpr Index kAhead = 5 * at_least(kWidth, 64) / 2;
+    const Index turn = job.home == Home::kMemory ? 0 : columns.end - kAhead;
+    const Index below = job.home == Home::kMemory ? at_least(kRows, 4) * job.b_stride + 63
+          : kRows * job.b_stride + kAhead - (columns.end - columns.begin);
     for (Index k = 0; k < job.depth; k += kRows) {
       const FewVectors few{job.few.data + k * kElement, job.few.stride, job.few.count};
       Sum* work = strip;
-      // Each patch fetches the lines that it ends in, which leaves those that the first starts in.
-      const Byte* first = job.b + k * job.b_stride + columns.begin;
-      if (job.b_stride % 64 != 0 || (reinterpret_cast<Index>(first) & 63) != 0) {
-        for (int r = 0; r < kRows; ++r) prefetch_line(first + r * job.b_stride, job.b_stride);
-      }
       for_each_patch<kWidth>(columns, k + kRows <= job.depth,
                              [&](auto edge, Index at, Index bytes) __attribute__((always_inline)) {
-                               add_patch<edge.kValue>(few, job.b + k * job.b_stride + at,
-                                                      job.b_stride, job.depth - k, bytes, work);
+                               const Byte* b = job.b + k * job.b_stride + at;
+                               add_patch<edge.kValue, Locality>(few, b, job.b_stride, job.depth - k, bytes, b + (at < turn ? kAhead : below), work);
                                work += 4 * few.count;
                              });
     }
   }
 
-  static __attribute__((noinline, aligned(kHotAlignment))) void run(const SweepJob& shared) {
-    const SweepJob job = shared;  // a local that the stores cannot alias
+  static void run(const SweepJob& job) {
     // With few rows, L1 must also hold the long pieces of b that are on their way.
     const Index room = at_most(at_least<Index>(job.few.count + 1, 8) << 10, kCachedStripBytes);
-    for_each_strip<Dot>(job, job.few.count, room,
-                        [&](const Columns& columns, Sum* strip)
-                            __attribute__((always_inline)) { add_strip(job, columns, strip); });
+    // Rows a multiple of 2048 apart share two sets of L1, and would push each other out.
+    const auto add = kVectorBytes > 16 && job.home == Home::kMemory && job.b_stride % 2048 == 0 ? add_strip<2> : add_strip<3>;
+    for_each_strip<Dot>(job, job.few.count, room, [&](const Columns& columns, Sum* strip) { add(job, columns, strip); });
   }
 };
 
