@@ -139,11 +139,14 @@ struct SweepJob {
 };
 
 // sums[few][row] += the dot product of each of `few` with each row of `many`.
-// Reads whole vectors and whole bundles of rows, and writes sums for whole bundles.
+// Rows of `sums` have room for a vector more, which is left undefined.
 struct DotsJob {
   FewVectors few;
-  RowTable many;
+  const Byte* many;
+  Index stride;
+  Index length;
   Index rows;
+  Index loose_rows;  // this many, from the first, may be read in whole vectors
   Reading reading;
   Byte* sums;
   Index sums_stride;

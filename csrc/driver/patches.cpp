@@ -140,9 +140,7 @@ RowTable gather_patches(const Product& p, Range rows, const Slice& slice, Index 
       for_each_outside(pixels, inside, [&](Index x) { walk.copy(x, part, target(x)); });
     }
   });
-  const TableBuilder table(rows.size(), 1, scratch);
-  table.point_at(gathered, stride);
-  return table.finish(slice.length);
+  return table_of(gathered, stride, rows.size(), slice.length, scratch);
 }
 
 }  // namespace

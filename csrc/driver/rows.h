@@ -17,12 +17,12 @@ class TableBuilder {
 
   const Byte** segment(Index s) const { return pointers_ + s * pitch_; }
 
-  void point_at(const Byte* first, Index stride) const {
+  void point_at(const Byte* first, Index stride, Index from_row = 0) const {
     // In several independent vectors, because shallow rows take only a few cycles each.
     using Pair = Index __attribute__((vector_size(2 * sizeof(Index))));
     const Pair pair = Pair{0, stride} + reinterpret_cast<Index>(first);
     Pair next[] = {pair, pair + 2 * stride, pair + 4 * stride, pair + 6 * stride};
-    for (const Byte **to = pointers_, **end = to + rows_; to < end;) {
+    for (const Byte **to = pointers_ + from_row, **end = pointers_ + rows_; to < end;) {
       for (Pair& addresses : next) {
         std::memcpy(to, &addresses, sizeof addresses);
         addresses += 8 * stride;
@@ -46,29 +46,27 @@ class TableBuilder {
 // With empty ranges.
 RowScales take_row_scales(Index rows, Scratch& scratch);
 
-// Whether rows of this many bytes ascend, with no room for an unmapped page between them.
-inline bool has_small_gaps(const Matrix& matrix, Index bytes) {
-  constexpr Index kSmallestPage = 4096;
-  return matrix.row_stride > 0 && matrix.row_stride - bytes < kSmallestPage;
-}
-
 // How many of its `rows` rows of `bytes` bytes may be read `excess` bytes past their ends: those
-// where the read ends before the last row does.
+// where the read ends before the last row does, if no unmapped page fits between the rows.
 inline Index loose_rows(const Matrix& matrix, Index rows, Index bytes, Index excess) {
   if (excess <= 0) return rows;
-  if (!has_small_gaps(matrix, bytes)) return 0;
+  constexpr Index kSmallestPage = 4096;
+  if (matrix.row_stride <= 0 || matrix.row_stride - bytes >= kSmallestPage) return 0;
   return rows - (excess <= matrix.row_stride ? 1 : ceil_div(excess, matrix.row_stride));
 }
 
-// In what follows, `reach` is how many bytes from the start of each segment will be read.
+RowTable table_of(const Byte* first, Index stride, Index rows, Index length, Scratch& scratch);
 
+// `reach` is how many bytes from the start of each row will be read.
 RowTable matrix_rows(const Kernel& kernel, const Matrix& matrix, Index element_bytes,
                      Index total_rows, Range rows, const Slice& slice, Index reach,
                      Scratch& scratch);
 
-// The rows of the product's left operand. Quantized rows come as the engine's tiles want them,
-// and fetching their first slice sets their scales.
-RowTable fetch_rows(const Task& task, Range rows, const Slice& slice, Index reach);
+// These two put rows in scratch, where they may be read in whole vectors.
+Matrix copy_rows(const Kernel& kernel, const Matrix& matrix, Index element_bytes, Range rows,
+                 const Slice& slice, Scratch& scratch);
+// Rows of the left operand, as the engine's tiles want them. Their first slice sets their scales.
+Matrix quantize_rows(const Task& task, Range rows, const Slice& slice);
 
 // The flip that fetched rows still need before they suit the engine's tiles.
 inline Byte row_flip(const Product& p) {
@@ -85,7 +83,7 @@ struct RowSums {
 RowTable prepare_rows(const Engine& engine, const RowTable& source, Index rows, Byte flip,
                       RowSums sums, Scratch& scratch);
 
-// fetch_rows, then prepare_rows.
+// The rows of the left operand, fetched and prepared.
 RowTable tile_rows(const Task& task, Range rows, const Slice& slice, RowSums sums);
 
 }  // namespace fastgemm

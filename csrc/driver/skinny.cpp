@@ -163,15 +163,18 @@ class SkinnyLoops {
   void dots(const Slice& slice, const FewVectors& few, const Matrix& sums, bool first) const {
     if (first) std::memset(sums.data, 0, few.count * sums.row_stride);
     if (slice.length == 0) return;
-    const Index element = p_.element_bytes(),
-                reach = align_up(slice.length * element, p_.kernel->vector_bytes);
+    const Index element = p_.element_bytes(), bytes = slice.length * element;
+    const Matrix many = few_rows_ ? b_columns_ : p_.a;
+    const bool in_place = !p_.quantizes_rows && many.column_stride == element;
+    const Index loose = loose_rows(many, few_rows_ ? p_.n : p_.m, bytes, -bytes & (p_.kernel->vector_bytes - 1));
     for_each_piece(many_, blocking_.block_rows, [&](Range some) {
       const Scratch::Scope scope(task_.scratch);
-      const RowTable many = few_rows_ ? matrix_rows(*p_.kernel, b_columns_, element, p_.n, some,
-                                                    slice, reach, task_.scratch)
-                                      : fetch_rows(task_, some, slice, reach);
-      engine_.dots({few, many, some.size(), many_reading_, sums.at(0, some.begin - many_.begin),
-                    sums.row_stride});
+      const Matrix rows = in_place ? many.from(some.begin, slice.begin)
+                          : p_.quantizes_rows ? quantize_rows(task_, some, slice)
+                          : copy_rows(*p_.kernel, many, element, some, slice, task_.scratch);
+      engine_.dots({few, rows.data, rows.row_stride, slice.length, some.size(),
+                    in_place ? std::min(loose - some.begin, some.size()) : some.size(),
+                    many_reading_, sums.at(0, some.begin - many_.begin), sums.row_stride});
       task_.worker.did(8 * slice.length * some.size());
     });
   }

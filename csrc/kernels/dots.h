@@ -7,43 +7,30 @@
 namespace fastgemm {
 namespace {
 
-struct Dots {
-  template <class Dot, bool Unsigned, bool Flip, int Few = kMaxDotVectors>
-  static void run(const DotsJob& shared) {
-    if constexpr (Few > 1) {
-      if (shared.few.count < Few) return run<Dot, Unsigned, Flip, Few - 1>(shared);
-    }
-    const DotsJob job = shared;  // a local that the stores cannot alias
-    // Enough independent sums to hide the latency of each.
-    constexpr int kRows = Few * 8 <= kRegisters / 2 ? 2 * kRowBundle : kRowBundle;
-    Index row = 0;
-    // Rows that go together lie far apart, so that each continues one long run of memory. Short
-    // rows, and Arm's narrow vectors, would lose more in scattering the sums.
-    if (kVectorBytes > 16 && job.many.length * Dot::kElement >= 256 && job.rows >= 3 * kRows) {
-      const Index spacing = odd_spacing(job.rows, kRows);
-      for (; row < spacing; ++row) add_rows<Dot, Unsigned, Flip, Few, kRows>(job, row, spacing);
-      row *= kRows;
-    }
-    for (; row + kRows - kRowBundle < job.rows; row += kRows)
-      add_rows<Dot, Unsigned, Flip, Few, kRows>(job, row, 1);
-    if (kRows > kRowBundle && row < job.rows)
-      add_rows<Dot, Unsigned, Flip, Few, kRowBundle>(job, row, 1);
-  }
+template <class Dot, bool Unsigned, bool Flip, int Few>
+struct FewDots {
+  using Sum = typename Dot::Sum;
+  // Enough independent sums to hide the latency of each.
+  static constexpr int kBundles = Few * 8 <= kRegisters / 2 ? 2 : 1, kRows = kBundles * kRowBundle;
 
-  template <class Dot, bool Unsigned, bool Flip, int Few, int Rows>
-  static FASTGEMM_INLINE void add_rows(const DotsJob& job, Index row, Index spacing) {
-    const Index bytes = job.many.length * Dot::kElement, whole = bytes & -kVectorBytes;
-    typename Dot::Sum sums[Few][Rows / kRowBundle][kRowBundle] = {};
-    const Byte* rows[Rows];
+  // Takes rows `apart` bytes apart, and calls deliver(f, bundle, sums) for each bundle of them.
+  // An Edge has only `count` rows, and reads nothing past their ends.
+  template <int Bundles, bool Edge, class Deliver>
+  static FASTGEMM_INLINE void add_rows(const DotsJob& job, const Byte* first, Index apart, Index count, Deliver deliver) {
+    constexpr int kCount = Bundles * kRowBundle;
+    // Zeros in `few` cancel whatever lies past the end of a row, unless that is a NaN.
+    const Index bytes = job.length * Dot::kElement,
+                plain = Dot::kElement == 1 && !Edge ? bytes : bytes & -kVectorBytes;
+    Sum sums[Few][Bundles][kRowBundle] = {};
+    const Byte* rows[kCount];
     FASTGEMM_UNROLL
-    for (int r = 0; r < Rows; ++r) rows[r] = job.many.pointers[row + r * spacing];
-    const auto step = [&](Index at, bool is_last) __attribute__((always_inline)) {
+    for (int r = 0; r < kCount; ++r) rows[r] = first + (Edge && r >= count ? 0 : r * apart);
+    const auto step = [&](Index at, bool is_short) __attribute__((always_inline)) {
       FASTGEMM_UNROLL
-      for (int r = 0; r < Rows; ++r) {
-        Bytes many = load(rows[r] + at);
+      for (int r = 0; r < kCount; ++r) {
+        Bytes many = is_short && Edge ? load_first(rows[r] + at, bytes - at) : load(rows[r] + at);
         if constexpr (Flip) many ^= 0x80;
-        // Zeros in `few` would not cancel a NaN that lies past the end of a row.
-        if (is_last && Dot::kElement == 4) many &= first_bytes_mask(bytes - whole);
+        if (is_short && !Edge) many &= first_bytes_mask(bytes - at);
         if (Few > 1 && kVectorBytes > 16) keep_in_register(many);
         FASTGEMM_UNROLL
         for (int f = 0; f < Few; ++f) {
@@ -52,21 +39,71 @@ struct Dots {
         }
       }
     };
-    for (Index at = 0; at < whole; at += kVectorBytes) step(at, false);
-    if (whole < bytes) step(whole, true);
+    for (Index at = 0; at < plain; at += kVectorBytes) step(at, false);
+    if (plain < bytes) step(plain, true);
     FASTGEMM_UNROLL
-    for (int i = 0; i < Few * Rows / kRowBundle; ++i) {
-      const int f = i % Few, bundle = i / Few;
-      Byte* target = job.sums + f * job.sums_stride + (row + bundle * kRowBundle * spacing) * 4;
-      if (spacing == 1) {
-        fold_bundle_into(target, sums[f][bundle], kAdd);
-        continue;
+    for (int i = 0; i < Few * Bundles; ++i) deliver(i % Few, i / Few, sums[i % Few][i / Few]);
+  }
+
+  static FASTGEMM_INLINE Byte* sum_at(const DotsJob& job, int f, Index row) {
+    return job.sums + f * job.sums_stride + row * 4;
+  }
+
+  template <int Bundles, bool Edge>
+  static FASTGEMM_INLINE void add_adjacent(const DotsJob& job, Index row) {
+    add_rows<Bundles, Edge>(job, job.many + row * job.stride, job.stride, job.rows - row, [&](int f, int bundle, const auto& sums) __attribute__((always_inline)) {
+      fold_bundle_into(sum_at(job, f, row + bundle * kRowBundle), sums, kAdd);
+    });
+  }
+
+  // Rows that go together lie `spacing` apart, so that each continues one long run of memory.
+  // Their sums wait until each run has a vector of them.
+  static __attribute__((noinline)) void add_spaced(const DotsJob& shared, Index spacing) {
+    const DotsJob job = shared;  // a local that the stores cannot alias
+    for (Index first = 0; first < spacing; first += kLanes) {
+      Bytes waiting[Few][kBundles][kRowBundle];
+      const Index count = at_most<Index>(spacing - first, kLanes);
+      if (count < kLanes) __builtin_memset(waiting, 0, sizeof waiting);
+      for (Index i = 0; i < count; ++i) {
+        const Index place = (i & 3) * kVectorBytes + (i >> 2) * kBlockBytes;
+        add_rows<kBundles, false>(job, job.many + (first + i) * job.stride, spacing * job.stride, kRows, [&](int f, int bundle, const auto& sums) __attribute__((always_inline)) {
+          const Sum folded = fold_bundle(sums, kAdd);
+          __builtin_memcpy(reinterpret_cast<Byte*>(waiting[f][bundle]) + place, &folded, kBlockBytes);
+        });
       }
-      const auto folded = fold_bundle(sums[f][bundle], kAdd);
-      FASTGEMM_UNROLL
-      for (int r = 0; r < kRowBundle; ++r, target += spacing * 4)
-        store(target, load<decltype(+folded[0])>(target) + folded[r]);
+      for (int i = 0; i < Few * kBundles; ++i) {
+        Bytes* v = waiting[i / kBundles][i % kBundles];
+        zip_all<4, kRowBundle>(v);
+        FASTGEMM_UNROLL
+        for (int r = 0; r < kRowBundle; ++r) {
+          Byte* target = sum_at(job, i / kBundles, first + (i % kBundles * kRowBundle + r) * spacing);
+          store(target, load<Sum>(target) + Sum(v[r]));
+        }
+      }
     }
+  }
+
+  static void run(const DotsJob& shared) {
+    if constexpr (Few > 1) {
+      if (shared.few.count < Few) return FewDots<Dot, Unsigned, Flip, Few - 1>::run(shared);
+    }
+    const DotsJob job = shared;  // a local that the stores cannot alias
+    Index row = 0;
+    // Short rows, and Arm's narrow vectors, would lose more in putting the sums in order.
+    if (kVectorBytes > 16 && job.length * Dot::kElement >= 256 && job.loose_rows >= 3 * kRows) {
+      const Index spacing = odd_spacing(job.loose_rows, kRows);
+      add_spaced(shared, spacing);
+      row = spacing * kRows;
+    }
+    for (; row + kRows <= job.loose_rows; row += kRows) add_adjacent<kBundles, false>(job, row);
+    for (; row < job.rows; row += kRowBundle) add_adjacent<1, true>(job, row);
+  }
+};
+
+struct Dots {
+  template <class Dot, bool Unsigned, bool Flip>
+  static void run(const DotsJob& job) {
+    FewDots<Dot, Unsigned, Flip, kMaxDotVectors>::run(job);
   }
 };
 

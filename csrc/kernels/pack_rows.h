@@ -26,7 +26,7 @@ struct UnflippedRows : PlainRows {
 // Short rows are one segment of one vector.
 template <class Loop, class Dot, bool Store, bool Sum, bool Short = false>
 void pack_rows_as(const PackRowsJob& shared) {
-  if constexpr (kBundles > 1 && !Short) {
+  if constexpr (kLaneBundles > 1 && !Short) {
     if (shared.source.segments == 1 && shared.source.length <= kVectorBytes)
       return pack_rows_as<Loop, Dot, Store, Sum, true>(shared);
   }
@@ -61,9 +61,9 @@ void pack_rows_as(const PackRowsJob& shared) {
     return fold_within_blocks(sums, kAdd);
   };
   for (Index row = 0; row < job.rows; row += kLanes) {
-    Ints sums[kBundles] = {};
+    Ints sums[kLaneBundles] = {};
     FASTGEMM_UNROLL
-    for (int i = 0; i < kBundles; ++i) {
+    for (int i = 0; i < kLaneBundles; ++i) {
       if (row + i * kRowBundle < job.rows) sums[i] = pack_bundle(row + i * kRowBundle);
     }
     if constexpr (Sum)

@@ -68,11 +68,11 @@ FASTGEMM_INLINE void fold_bundle_into(void* target, const Vector (&v)[kRowBundle
 }
 
 // A lane for each row of a vector's worth of bundles, each from fold_within_blocks.
-constexpr int kBundles = kLanes / kRowBundle;
+constexpr int kLaneBundles = kLanes / kRowBundle;
 template <class Vector, class Combine>
-FASTGEMM_INLINE Vector join_bundles(Vector (&v)[kBundles], Combine combine) {
+FASTGEMM_INLINE Vector join_bundles(Vector (&v)[kLaneBundles], Combine combine) {
   FASTGEMM_UNROLL
-  for (int count = kBundles / 2; count > 0; count /= 2) {
+  for (int count = kLaneBundles / 2; count > 0; count /= 2) {
     FASTGEMM_UNROLL
     for (int i = 0; i < count; ++i)
       v[i] = combine_pair<Vector>(unzip_blocks(Bytes(v[2 * i]), Bytes(v[2 * i + 1])), combine);
