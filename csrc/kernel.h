@@ -53,6 +53,9 @@ struct Start {
   int products;
   const std::int32_t* row_factors[2];
   const std::int32_t* column_factors[2];
+  // In place of `rows`, if the engine has spare_lane: b is one panel, and its last vector ends in a
+  // spare column, which starts from 0. Each row's sum there is subtracted from its others.
+  bool from_spare_lane;
 };
 
 // sums = start + a @ b, added to what `sums` holds if `accumulate`.
@@ -231,6 +234,7 @@ struct Engine {
   bool unsigned_rows;     // the left operand is uint8 rather than int8
   bool unsigned_columns;  // so is the right operand, in panels
   bool tile_flips;        // tiles flip rows as they read them, if asked to
+  bool spare_lane;        // see Start
   int packed_row_bytes;   // per element after pack_rows, or 0 if tiles read rows as they are
   int sweep_rows;         // up to this many rows, a sweep beats packing a large b
   int depthwise_group;

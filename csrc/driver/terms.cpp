@@ -43,6 +43,26 @@ Terms::Terms(const Task& task, int a_shift, int b_shift)
     row_factor_ = -plan.b_zero_point[0] - b_shift;
 }
 
+Index Terms::spare_column() const {
+  return align_up(task_.columns.size(), task_.product.kernel->vector_bytes / 4) - 1;
+}
+
+bool Terms::use_spare_lane() {
+  const Engine& engine = task_.product.engine();
+  in_spare_lane_ = engine.spare_lane && need_row_sums_ && minus_b_zeros_ == nullptr && !a_varies_ &&
+                   spare_column() >= task_.columns.size() && spare_column() < engine.panel_columns;
+  return in_spare_lane_;
+}
+
+void Terms::fill_spare_lane(Byte* panel, Index depth) const {
+  if (!in_spare_lane_) return;
+  const auto zero = static_cast<Byte>(-row_factor_);
+  const Index stride = 4 * Index{task_.product.engine().panel_columns};
+  Byte* group = panel + 4 * spare_column();
+  for (; depth >= 4; depth -= 4, group += stride) std::memset(group, zero, 4);
+  for (Index k = 0; k < depth; ++k) group[k] = zero;
+}
+
 void Terms::set_columns(const std::int32_t* column_sums, Index depth) {
   const Product& p = task_.product;
   const Plan& plan = *p.plan;
@@ -73,6 +93,12 @@ void Terms::set_columns(const std::int32_t* column_sums, Index depth) {
   } else if (need_row_sums_ || a_varies_) {
     columns_ = zeros();
   }
+  if (in_spare_lane_) {
+    std::int32_t* copy = array();
+    std::copy_n(columns_, count, copy);
+    copy[spare_column()] = 0;
+    columns_ = copy;
+  }
 }
 
 void Terms::set_rows(Range rows, const std::int32_t* row_sums) {
@@ -90,6 +116,7 @@ void Terms::set_rows(Range rows, const std::int32_t* row_sums) {
 
 Start Terms::at(Index row, Index column) const {
   Start start{};
+  start.from_spare_lane = in_spare_lane_;
   if (columns_ == nullptr) return start;
   const Index i = row - task_.rows.begin, j = column - task_.columns.begin;
   const auto add_product = [&](const std::int32_t* rows, const std::int32_t* columns) {
@@ -98,7 +125,7 @@ Start Terms::at(Index row, Index column) const {
   };
   start.columns = columns_ + j;
   if (minus_b_zeros_ != nullptr) add_product(row_sums_, minus_b_zeros_);
-  else if (need_row_sums_) start.rows = row_sums_ + i;
+  else if (need_row_sums()) start.rows = row_sums_ + i;
   if (a_varies_) add_product(minus_a_zeros_, centered_sums_);
   return start;
 }

@@ -36,6 +36,7 @@ class TileLoops {
 
   void run_span(const Slice& span, Index span_index) {
     Scratch& scratch = task_.scratch;
+    if (blocking_.packs_b && span.elements() <= blocking_.block_depth) terms_.use_spare_lane();
     if (terms_.need_row_sums())
       row_sums_ = scratch.take_zeros<std::int32_t>(task_.rows.size());
     if (terms_.need_column_sums() && p_.packed == nullptr)
@@ -88,6 +89,7 @@ class TileLoops {
     const bool summed =
         pack_panels(*p_.kernel, p_.b_type, p_.b.from(slice.begin, columns.begin), slice.length,
                     columns.size(), data, stride, column_sums_, scratch);
+    terms_.fill_spare_lane(data, slice.length);
     bool* safe = engine_.is_safe != nullptr ? scratch.take<bool>(count) : nullptr;
     if (safe != nullptr) check_panels(engine_, data, stride, padded, columns.size(), safe);
     const Panels panels{data, stride,

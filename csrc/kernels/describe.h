@@ -35,6 +35,7 @@ constexpr Engine describe_engine(Tuning tuning) {
   engine.unsigned_rows = Dot::kUnsignedRows;
   engine.packed_row_bytes = Loop::Rows::kPackedBytes;
   engine.tile_flips = Loop::Rows::kTileFlips;
+  engine.spare_lane = kSpareLane<Loop>;
   engine.sweep_rows = tuning.sweep_rows;
   engine.depthwise_group = DepthwiseDot::kGroup;
   engine.multiply = multiply<Loop, SafeLoop>;

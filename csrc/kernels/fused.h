@@ -55,8 +55,9 @@ struct FusedTiles {
   template <class Step, class Writer>
   static __attribute__((aligned(kHotAlignment))) void run(const MultiplyJob& shared,
                                                           const StageJob& shared_stage) {
-    const MultiplyJob job = shared;  // locals that the stores cannot alias
+    MultiplyJob job = shared;  // locals that the stores cannot alias
     const StageJob stage = shared_stage;
+    job.start.from_spare_lane = false;  // whole panels have none
     constexpr int kColumns = Loop::kVectors * kLanes;
     const Index whole = job.columns & -kColumns;
     finish_panels<Loop, Step, Writer, Loop::kVectors, true>(job, stage, 0, whole, kColumns);

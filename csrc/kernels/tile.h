@@ -113,6 +113,10 @@ FASTGEMM_INLINE void start_sums(typename Loop::Sum (&sums)[R][V], const Start& s
   }
 }
 
+// Panels of narrower vectors seldom hold all of b.
+template <class Loop>
+constexpr bool kSpareLane = Loop::kElement == 1 && kVectorBytes == 64;
+
 // Computes the tile of Height rows at (row, column), and hands its sums to finish().
 template <class Loop, int Height, int V, bool Fused, class Finish>
 FASTGEMM_INLINE void run_tile(const MultiplyJob& job, const Byte* panel, Index row, Index column,
@@ -138,6 +142,16 @@ FASTGEMM_INLINE void run_tile(const MultiplyJob& job, const Byte* panel, Index r
     Loop::template run<R, V>(sums, rows, job.a.length, panel, b_stride, ahead);
   }
   Loop::Order::make_plain(sums);
+  if constexpr (kSpareLane<Loop>) {
+    if (job.start.from_spare_lane) {
+      FASTGEMM_UNROLL
+      for (int r = 0; r < R; ++r) {
+        const Ints term = splat<Ints>(sums[r][V - 1][kLanes - 1]);
+        FASTGEMM_UNROLL
+        for (int v = 0; v < V; ++v) sums[r][v] -= term;
+      }
+    }
+  }
   finish(sums);
 }
 
