@@ -109,6 +109,10 @@ struct FewVectors {
   const Byte* data;
   Index stride;
   Index count;
+  const std::int32_t* starts;  // added to each vector's sums; zeros for float32
+  // Unless this is 0, the last vector is all ones and has no sums of its own: it serves to add this
+  // to every element of the others. Dots then take only one other.
+  std::int32_t addend;
 };
 constexpr Index kMaxDotVectors = 5;
 
@@ -132,11 +136,9 @@ struct SweepJob {
   Index sums_stride;
   bool accumulate;
   Byte* work;  // aligned, and twice kMaxStripBytes long
-  // Two ways to take the zero point out of a single vector, so that b needs no column sums.
-  // Kernels of kMaxVectorBytes take the first, and all others the second.
-  std::int8_t addend;  // to each element of a signed vector
-  // Or the vector holds magnitudes, unless this is null: where each one's row starts in b, with
-  // kMaxVectorBytes more to read. The first `negative`, a multiple of kSignStep, are subtracted.
+  // If the engine sweeps_by_sign, a single vector may hold magnitudes. Unless null, this is where
+  // each one's row starts in b, with kMaxVectorBytes more to read. The first `negative`, a multiple
+  // of kSignStep, are subtracted, and if there are any, so is the vector's start.
   const Index* row_offsets;
   Index negative;
 };
@@ -235,8 +237,10 @@ struct Engine {
   bool unsigned_columns;  // so is the right operand, in panels
   bool tile_flips;        // tiles flip rows as they read them, if asked to
   bool spare_lane;        // see Start
+  bool sweeps_by_sign;    // see SweepJob
   int packed_row_bytes;   // per element after pack_rows, or 0 if tiles read rows as they are
   int sweep_rows;         // up to this many rows, a sweep beats packing a large b
+  int deep_sweep_rows;    // the same where the depth dwarfs the passes over the sums
   int depthwise_group;
 
   void (*multiply)(const MultiplyJob&);

@@ -25,7 +25,8 @@ void choose_path(const Product& p, Blocking& blocking) {
   const Matrix large = blocking.few_rows ? p.b.transposed() : p.a;
   if (large.row_stride == element && large.column_stride != element) {
     const bool streams = blocking.few_rows && many * depth * element > 128 << 10;
-    if (few <= (streams ? Index{p.engine().sweep_rows} : kMaxSkinny)) blocking.path = Path::kSweep;
+    const Index rows = depth > 2048 ? p.engine().deep_sweep_rows : p.engine().sweep_rows;
+    if (few <= (streams ? rows : kMaxSkinny)) blocking.path = Path::kSweep;
   } else if (few <= kMaxSkinny && depth >= 16 * few) {
     // Shallower rows would spend more on folding their lanes than tiles waste.
     blocking.path = Path::kDots;

@@ -19,42 +19,13 @@ class SkinnyLoops {
         few_(few_rows_ ? p_.m : p_.n),
         many_(few_rows_ ? task.columns : task.rows),
         b_columns_((p_.packed != nullptr ? p_.packed->plain() : p_.b).transposed()) {
-    if (p_.is_real()) return;
-    const bool mixed = mixes_signs(engine_);
-    const Type few_type = few_rows_ ? p_.a_type : p_.b_type,
-               many_type = few_rows_ ? p_.b_type : p_.a_type;
-    const PerIndex<std::int32_t>& few_zero =
-        few_rows_ ? p_.plan->a_zero_point : p_.plan->b_zero_point;
-    const auto few_shift = [&](bool many_unsigned) {
-      return shift_to(many_unsigned != mixed, few_type);
-    };
-    // Read the many as they are, unless flipping them spares their sums.
-    bool many_unsigned = p_.quantizes_rows ? engine_.unsigned_rows : many_type == Type::kUint8;
-    if (!p_.quantizes_rows && !few_zero.varies() && few_zero[0] + few_shift(!many_unsigned) == 0)
-      many_unsigned = !many_unsigned;
-    few_shift_ = few_shift(many_unsigned);
-    if (blocking.path == Path::kSweep && few_rows_ && few_ == 1 && few_zero[0] + few_shift_ != 0) {
-      // The widest kernels wait for memory, and can afford to multiply twice.
-      if (p_.kernel->vector_bytes == kMaxVectorBytes) {
-        many_unsigned = true;
-        few_shift_ = few_shift(many_unsigned);
-        addend_ = -few_zero[0] - few_shift_;
-      } else if (many_.size() >= 8 * p_.kernel->vector_bytes) {
-        by_sign_ = true;
-        many_unsigned = !mixed;
-        few_shift_ = -few_zero[0];
-      }
-    }
-    many_shift_ = shift_to(many_unsigned, many_type);
-    few_reading_ = {few_shift_ != 0, many_unsigned != mixed};
-    many_reading_ = {many_shift_ != 0 && !p_.quantizes_rows, many_unsigned};
-    few_shift_ += addend_;
+    if (!p_.is_real()) choose_readings();
   }
 
   void run_span(const Slice& span, Output& output) const {
     Terms terms(task_, few_rows_ ? few_shift_ : many_shift_, few_rows_ ? many_shift_ : few_shift_);
     auto* few_sums = task_.scratch.take_zeros<std::int32_t>(few_);
-    const bool add_ones = few_rows_ ? terms.need_column_sums() : terms.need_row_sums();
+    const bool add_ones = addend_ != 0 || (few_rows_ ? terms.need_column_sums() : terms.need_row_sums());
     const Index stride = (align_up(many_.size(), kMaxPanelColumns) + kMaxPanelColumns) * 4 | 64;
     const Matrix sums{task_.scratch.take((few_ + 1) * stride), stride, 4};
     if (by_sign_) {
@@ -69,7 +40,6 @@ class SkinnyLoops {
                        else
                          dots(slice, few, sums, first);
                      });
-      *few_sums += addend_ * static_cast<int>(span.length);
     }
 
     auto* many_sums = reinterpret_cast<std::int32_t*>(sums.at(few_, 0));
@@ -89,6 +59,37 @@ class SkinnyLoops {
   }
 
  private:
+  // The shifts end up as all that the kernel adds to each operand. Where it can take a zero point
+  // out itself, they cancel that, and leave Terms no passes to make over the sums.
+  void choose_readings() {
+    const bool mixed = mixes_signs(engine_), sweeps = blocking_.path == Path::kSweep;
+    const Type few_type = few_rows_ ? p_.a_type : p_.b_type,
+               many_type = few_rows_ ? p_.b_type : p_.a_type;
+    const auto &few_zero = few_rows_ ? p_.plan->a_zero_point : p_.plan->b_zero_point,
+               &many_zero = few_rows_ ? p_.plan->b_zero_point : p_.plan->a_zero_point;
+    const auto few_shift = [&](bool many_unsigned) {
+      return shift_to(many_unsigned != mixed, few_type);
+    };
+    const auto cancels = [&](int shift) { return !few_zero.varies() && few_zero[0] + shift == 0; };
+    // Read the many as they are, unless flipping them spares their sums.
+    bool many_unsigned = p_.quantizes_rows ? engine_.unsigned_rows : many_type == Type::kUint8;
+    if (!p_.quantizes_rows && cancels(few_shift(!many_unsigned))) many_unsigned = !many_unsigned;
+    if (sweeps && few_ == 1 && !cancels(few_shift(many_unsigned))) {
+      by_sign_ = engine_.sweeps_by_sign && few_rows_ && many_.size() >= 8 * p_.kernel->vector_bytes;
+      // One vector streams fastest if the addend, which is signed, can multiply the many.
+      if (by_sign_ || !engine_.sweeps_by_sign) many_unsigned = !by_sign_ || !mixed;
+    }
+    few_shift_ = by_sign_ ? -few_zero[0] : few_shift(many_unsigned);
+    many_shift_ = shift_to(many_unsigned, many_type);
+    few_reading_ = {few_shift_ != 0, many_unsigned != mixed};
+    many_reading_ = {many_shift_ != 0 && !p_.quantizes_rows, many_unsigned};
+    if (!few_zero.varies() && (sweeps || few_ == 1)) addend_ = -few_zero[0] - few_shift_;
+    few_shift_ += addend_;
+    if (cancels(few_shift_) && !many_zero.varies() && !p_.quantizes_rows)
+      start_factor_ = -many_zero[0] - many_shift_;
+    many_shift_ += start_factor_;
+  }
+
   FewVectors copy_few(const Slice& slice, bool add_ones, std::int32_t* sums) const {
     const Index element = p_.element_bytes(), bytes = slice.length * element,
                 padded = align_up(bytes, kMaxVectorBytes) + kMaxVectorBytes;
@@ -100,10 +101,16 @@ class SkinnyLoops {
       copy_matrix(*p_.kernel, element, few_, slice.length, source, copy);
       source = copy;
     }
-    for (Index f = 0; f < few_ && !p_.is_real(); ++f)
-      sums[f] += engine_.copy_and_sum(source.at(f, 0), bytes, few_reading_, copy.at(f, 0));
+    auto* starts = task_.scratch.take<std::int32_t>(count);
+    starts[count - 1] = 0;
+    for (Index f = 0; f < few_; ++f) {
+      const std::int32_t sum = p_.is_real() ? 0 :
+          engine_.copy_and_sum(source.at(f, 0), bytes, few_reading_, copy.at(f, 0)) + addend_ * static_cast<int>(bytes);
+      sums[f] += sum;
+      starts[f] = start_factor_ * sum;
+    }
     if (add_ones) std::memset(copy.at(few_, 0), 1, bytes);
-    return {copy.data, stride, count};
+    return {copy.data, stride, count, starts, addend_};
   }
 
   void sweep(const Slice& slice, const FewVectors& few, const Matrix& sums, bool first) const {
@@ -112,7 +119,7 @@ class SkinnyLoops {
                 loose = loose_rows(many, p_.depth.length, (few_rows_ ? p_.n : p_.m) * element, 4 * Index{p_.kernel->vector_bytes});
     engine_.sweep({few, many.at(slice.begin, many_.begin), many.row_stride, slice.length, std::min(loose - slice.begin, slice.length), many_.size(), blocking_.home, many_reading_,
                    sums.data, sums.row_stride, !first, task_.scratch.take(2 * kMaxStripBytes),
-                   static_cast<std::int8_t>(addend_), nullptr, 0});
+                   nullptr, 0});
     task_.worker.did(8 * slice.length * many_.size());
   }
 
@@ -142,7 +149,8 @@ class SkinnyLoops {
       std::fill_n(offsets + padding, kMaxVectorBytes, 0);
     }
     low &= -kSignStep;
-    engine_.sweep({{magnitudes + low, 0, 1},
+    const std::int32_t start = (low < 0 ? -start_factor_ : start_factor_) * total;
+    engine_.sweep({{magnitudes + low, 0, 1, &start, 0},
                    p_.b.at(span.begin, many_.begin),
                    stride,
                    high - low,
@@ -153,7 +161,6 @@ class SkinnyLoops {
                    0,
                    false,
                    task_.scratch.take(2 * kMaxStripBytes),
-                   0,
                    offsets + low,
                    -low});
     task_.worker.did(8 * span.length * count);
@@ -161,7 +168,7 @@ class SkinnyLoops {
   }
 
   void dots(const Slice& slice, const FewVectors& few, const Matrix& sums, bool first) const {
-    if (first) std::memset(sums.data, 0, few.count * sums.row_stride);
+    if (first) std::memset(sums.data, 0, (few.count - (addend_ != 0 ? 1 : 0)) * sums.row_stride);
     if (slice.length == 0) return;
     const Index element = p_.element_bytes(), bytes = slice.length * element;
     const Matrix many = few_rows_ ? b_columns_ : p_.a;
@@ -189,6 +196,7 @@ class SkinnyLoops {
   Matrix b_columns_;
   bool by_sign_ = false;
   int few_shift_ = 0, many_shift_ = 0, addend_ = 0;
+  int start_factor_ = 0;  // times the sum of one of the few, takes out the zero point of the many
   Reading few_reading_{}, many_reading_{};
 };
 

@@ -20,6 +20,7 @@ struct Tuning {
   int block_depth;
   int macs_per_cycle;
   int sweep_rows;
+  int deep_sweep_rows = sweep_rows;
 };
 
 template <class Loop, class Dot, class SafeLoop = Loop, class DepthwiseDot = Dot>
@@ -37,6 +38,8 @@ constexpr Engine describe_engine(Tuning tuning) {
   engine.tile_flips = Loop::Rows::kTileFlips;
   engine.spare_lane = kSpareLane<Loop>;
   engine.sweep_rows = tuning.sweep_rows;
+  engine.deep_sweep_rows = tuning.deep_sweep_rows;
+  engine.sweeps_by_sign = kSweepsBySign<Dot>;
   engine.depthwise_group = DepthwiseDot::kGroup;
   engine.multiply = multiply<Loop, SafeLoop>;
   engine.pack_row_major = WeightPacker<Loop, Dot>::row_major;

@@ -7,21 +7,36 @@
 namespace fastgemm {
 namespace {
 
-template <class Dot, bool Unsigned, bool Flip, int Few>
+template <class Dot, bool Unsigned, bool Flip, int Few, bool Addend = false>
 struct FewDots {
   using Sum = typename Dot::Sum;
   // Enough independent sums to hide the latency of each.
   static constexpr int kBundles = Few * 8 <= kRegisters / 2 ? 2 : 1, kRows = kBundles * kRowBundle;
 
+  static constexpr int kResults = Addend ? Few - 1 : Few;
+
+  // Each vector's start, in one lane.
+  struct Starts {
+    Ints lanes[kResults];
+
+    explicit Starts(const DotsJob& job) {
+      FASTGEMM_UNROLL
+      for (int f = 0; f < kResults; ++f) lanes[f] = Ints{job.few.starts[f]};
+    }
+  };
+
   // Takes rows `apart` bytes apart, and calls deliver(f, bundle, sums) for each bundle of them.
   // An Edge has only `count` rows, and reads nothing past their ends.
   template <int Bundles, bool Edge, class Deliver>
-  static FASTGEMM_INLINE void add_rows(const DotsJob& job, const Byte* first, Index apart, Index count, Deliver deliver) {
+  static FASTGEMM_INLINE void add_rows(const DotsJob& job, const Starts& starts, const Byte* first, Index apart, Index count, Deliver deliver) {
     constexpr int kCount = Bundles * kRowBundle;
     // Zeros in `few` cancel whatever lies past the end of a row, unless that is a NaN.
     const Index bytes = job.length * Dot::kElement,
                 plain = Dot::kElement == 1 && !Edge ? bytes : bytes & -kVectorBytes;
     Sum sums[Few][Bundles][kRowBundle] = {};
+    FASTGEMM_UNROLL
+    for (int i = 0; i < (Dot::kElement == 1 ? kResults * kCount : 0); ++i)
+      sums[i / kCount][i / kRowBundle % Bundles][i % kRowBundle] = Sum(starts.lanes[i / kCount]);
     const Byte* rows[kCount];
     FASTGEMM_UNROLL
     for (int r = 0; r < kCount; ++r) rows[r] = first + (Edge && r >= count ? 0 : r * apart);
@@ -42,7 +57,14 @@ struct FewDots {
     for (Index at = 0; at < plain; at += kVectorBytes) step(at, false);
     if (plain < bytes) step(plain, true);
     FASTGEMM_UNROLL
-    for (int i = 0; i < Few * Bundles; ++i) deliver(i % Few, i / Few, sums[i % Few][i / Few]);
+    for (int i = 0; i < kResults * Bundles; ++i) {
+      auto& bundle = sums[i % kResults][i / kResults];
+      if constexpr (Addend) {
+        FASTGEMM_UNROLL
+        for (int r = 0; r < kRowBundle; ++r) bundle[r] += sums[kResults][i / kResults][r] * job.few.addend;
+      }
+      deliver(i % kResults, i / kResults, bundle);
+    }
   }
 
   static FASTGEMM_INLINE Byte* sum_at(const DotsJob& job, int f, Index row) {
@@ -50,8 +72,8 @@ struct FewDots {
   }
 
   template <int Bundles, bool Edge>
-  static FASTGEMM_INLINE void add_adjacent(const DotsJob& job, Index row) {
-    add_rows<Bundles, Edge>(job, job.many + row * job.stride, job.stride, job.rows - row, [&](int f, int bundle, const auto& sums) __attribute__((always_inline)) {
+  static FASTGEMM_INLINE void add_adjacent(const DotsJob& job, const Starts& starts, Index row) {
+    add_rows<Bundles, Edge>(job, starts, job.many + row * job.stride, job.stride, job.rows - row, [&](int f, int bundle, const auto& sums) __attribute__((always_inline)) {
       fold_bundle_into(sum_at(job, f, row + bundle * kRowBundle), sums, kAdd);
     });
   }
@@ -60,18 +82,19 @@ struct FewDots {
   // Their sums wait until each run has a vector of them.
   static __attribute__((noinline)) void add_spaced(const DotsJob& shared, Index spacing) {
     const DotsJob job = shared;  // a local that the stores cannot alias
+    const Starts starts(job);
     for (Index first = 0; first < spacing; first += kLanes) {
-      Bytes waiting[Few][kBundles][kRowBundle];
+      Bytes waiting[kResults][kBundles][kRowBundle];
       const Index count = at_most<Index>(spacing - first, kLanes);
       if (count < kLanes) __builtin_memset(waiting, 0, sizeof waiting);
       for (Index i = 0; i < count; ++i) {
         const Index place = (i & 3) * kVectorBytes + (i >> 2) * kBlockBytes;
-        add_rows<kBundles, false>(job, job.many + (first + i) * job.stride, spacing * job.stride, kRows, [&](int f, int bundle, const auto& sums) __attribute__((always_inline)) {
+        add_rows<kBundles, false>(job, starts, job.many + (first + i) * job.stride, spacing * job.stride, kRows, [&](int f, int bundle, const auto& sums) __attribute__((always_inline)) {
           const Sum folded = fold_bundle(sums, kAdd);
           __builtin_memcpy(reinterpret_cast<Byte*>(waiting[f][bundle]) + place, &folded, kBlockBytes);
         });
       }
-      for (int i = 0; i < Few * kBundles; ++i) {
+      for (int i = 0; i < kResults * kBundles; ++i) {
         Bytes* v = waiting[i / kBundles][i % kBundles];
         zip_all<4, kRowBundle>(v);
         FASTGEMM_UNROLL
@@ -84,10 +107,11 @@ struct FewDots {
   }
 
   static void run(const DotsJob& shared) {
-    if constexpr (Few > 1) {
+    if constexpr (Few > 1 && !Addend) {
       if (shared.few.count < Few) return FewDots<Dot, Unsigned, Flip, Few - 1>::run(shared);
     }
     const DotsJob job = shared;  // a local that the stores cannot alias
+    const Starts starts(job);
     Index row = 0;
     // Short rows, and Arm's narrow vectors, would lose more in putting the sums in order.
     if (kVectorBytes > 16 && job.length * Dot::kElement >= 256 && job.loose_rows >= 3 * kRows) {
@@ -95,14 +119,17 @@ struct FewDots {
       add_spaced(shared, spacing);
       row = spacing * kRows;
     }
-    for (; row + kRows <= job.loose_rows; row += kRows) add_adjacent<kBundles, false>(job, row);
-    for (; row < job.rows; row += kRowBundle) add_adjacent<1, true>(job, row);
+    for (; row + kRows <= job.loose_rows; row += kRows) add_adjacent<kBundles, false>(job, starts, row);
+    for (; row < job.rows; row += kRowBundle) add_adjacent<1, true>(job, starts, row);
   }
 };
 
 struct Dots {
   template <class Dot, bool Unsigned, bool Flip>
   static void run(const DotsJob& job) {
+    if constexpr (Dot::kElement == 1) {
+      if (job.few.addend != 0) return FewDots<Dot, Unsigned, Flip, 2, true>::run(job);
+    }
     FewDots<Dot, Unsigned, Flip, kMaxDotVectors>::run(job);
   }
 };

@@ -14,7 +14,8 @@ struct Patch {
   static constexpr int kVectors = Dot::kGroup * kAcross;
 
   // One group of rows, which start at row(g). An Edge has only `rows` of them, of `bytes` bytes.
-  template <bool Edge, class Row>
+  // InOrder leaves the columns in order, as in a panel.
+  template <bool Edge, bool InOrder = false, class Row>
   static FASTGEMM_INLINE void load_group(Bytes* v, Row row, Index rows, Index bytes) {
     FASTGEMM_UNROLL
     for (int i = 0; i < kVectors; ++i) {
@@ -29,7 +30,8 @@ struct Patch {
         keep_in_register(x);  // or GCC loads it once for each use
       v[i] = x;
     }
-    if constexpr (Dot::kGroup > 1) zip_all<1, Dot::kGroup>(v);
+    if constexpr (InOrder) interleave<Dot::kGroup>(v);
+    else if constexpr (Dot::kGroup > 1) zip_all<1, Dot::kGroup>(v);
   }
 
   static FASTGEMM_INLINE void add(typename Dot::Sum* sums, Bytes few, const Bytes* v) {
@@ -40,22 +42,37 @@ struct Patch {
 
 // Zips work within blocks, so block b of sums[g] holds the columns that belong in place 4b + g.
 template <class Dot>
-FASTGEMM_INLINE void store_in_order(Byte* target, const typename Dot::Sum* sums, bool accumulate,
-                                    Index bytes) {
+FASTGEMM_INLINE auto load_in_order(const typename Dot::Sum* sums, int i, bool zipped) {
+  const int place = i * kVectorBytes / kBlockBytes;
+  const Byte* first = reinterpret_cast<const Byte*>(sums + place % 4) + place / 4 * kBlockBytes;
+  return Dot::kGroup > 1 && zipped ? typename Dot::Sum(load_blocks(first, kVectorBytes)) : sums[i];
+}
+
+// Moves one patch's sums[few][4] to the `bytes` bytes at `target` in each row of the job's sums.
+template <class Dot>
+FASTGEMM_INLINE void deliver_patch(const SweepJob& job, const typename Dot::Sum* sums, Index few,
+                                   bool zipped, Byte* target, Index bytes) {
   using Sum = typename Dot::Sum;
-  FASTGEMM_UNROLL
-  for (int i = 0; i < 4; ++i) {
-    const int place = i * kVectorBytes / kBlockBytes;
-    const Byte* first = reinterpret_cast<const Byte*>(sums + place % 4) + place / 4 * kBlockBytes;
-    Sum ordered = Dot::kGroup > 1 ? Sum(load_blocks(first, kVectorBytes)) : sums[i];
-    Byte* to = target + i * kVectorBytes;
-    if (accumulate) ordered += load<Sum>(to);
-    // A short patch must leave the next one's sums alone.
-    const Index left = bytes - i * kVectorBytes;
-    if (kVectorBytes == 16 || left >= kVectorBytes)
-      store(to, ordered);
-    else if (left > 0)
-      store_first(to, Bytes(ordered), left);
+  Sum added[4] = {};
+  if (Dot::kElement == 1 && job.few.addend != 0) {
+    --few;
+    FASTGEMM_UNROLL
+    for (int i = 0; i < 4; ++i) added[i] = Sum(Ints(load_in_order<Dot>(sums + 4 * few, i, zipped)) * job.few.addend);
+  }
+  for (Index f = 0; f < few; ++f, sums += 4, target += job.sums_stride) {
+    FASTGEMM_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      Sum ordered = load_in_order<Dot>(sums, i, zipped);
+      Byte* to = target + i * kVectorBytes;
+      if (Dot::kElement == 1) ordered += added[i];
+      if (job.accumulate) ordered += load<Sum>(to);
+      // A short patch must leave the next one's sums alone.
+      const Index left = bytes - i * kVectorBytes;
+      if (kVectorBytes == 16 || left >= kVectorBytes)
+        store(to, ordered);
+      else if (left > 0)
+        store_first(to, Bytes(ordered), left);
+    }
   }
 }
 
@@ -68,9 +85,9 @@ struct Columns {
   Index begin, head, end;
 };
 
-// Calls add(columns, sums) for each strip of about `room` bytes of zeroed sums[patch][few][4], and
-// then delivers those.
-template <class Dot, class Add>
+// Calls add(columns, sums) for each strip of about `room` bytes of sums[patch][few][4], set to
+// their starts, and then delivers those. Patches of up to Narrow bytes are in order already.
+template <class Dot, Index Narrow = 0, class Add>
 FASTGEMM_INLINE void for_each_strip(const SweepJob& job, Index few, Index room, Add add) {
   using Sum = typename Dot::Sum;
   constexpr Index kElement = Dot::kElement, kWidth = 4 * kLanes * kElement;
@@ -87,14 +104,20 @@ FASTGEMM_INLINE void for_each_strip(const SweepJob& job, Index few, Index room, 
   for (Index begin = 0, end = 0; begin < width; begin = end, head = 0) {
     end = at_most(begin + head + strip_width, width);
     const Index count = (head != 0 ? 1 : 0) + (end - begin - head + kWidth - 1) / kWidth;
-    for (Index i = 0; i < count * few * 4; ++i) strip[i] = Sum{};
+    for (Index i = 0; i < count; ++i) {
+      for (Index f = 0; f < few; ++f) {
+        const auto start = splat<Ints>(job.few.starts[f]);
+        const Ints starts[] = {start, start, start, start};
+        store_each<4>(strip + (i * few + f) * 4, starts);
+      }
+    }
     add(Columns{begin, head, end}, strip);
     const Sum* sums = strip;
     for (Index at = begin, bytes = 0; at < end; at += bytes) {
       bytes = at < begin + head ? head : kWidth;
-      for (Index f = 0; f < few; ++f, sums += 4)
-        store_in_order<Dot>(job.sums + f * job.sums_stride + at * (4 / kElement), sums,
-                            job.accumulate, bytes * (4 / kElement));
+      deliver_patch<Dot>(job, sums, few, Narrow == 0 || at_most(bytes, end - at) > Narrow,
+                         job.sums + at * (4 / kElement), bytes * (4 / kElement));
+      sums += 4 * few;
     }
   }
 }

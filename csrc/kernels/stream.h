@@ -10,6 +10,10 @@ namespace {
 // Which of its optional fields a SweepJob uses.
 enum class Extra : std::uint8_t { kNone, kRowOffsets, kAddend };
 
+// The widest kernels wait for memory, and would rather multiply twice than jump between rows.
+template <class Dot>
+constexpr bool kSweepsBySign = Dot::kElement == 1 && kVectorBytes < 64;
+
 // Only the widest 8-bit kernels outrun the hardware's prefetcher; all others work as for L2.
 template <class Dot, bool Unsigned, bool Flip, int Few, Extra Has = Extra::kNone, Home In = Home::kL2>
 struct Stream {
@@ -69,7 +73,7 @@ struct Stream {
     const Index head = columns.head != 0 ? columns.head : kWidth;
     const Byte* b = job.b + first * stride + columns.begin;
     Rows rows;
-    rows.addend = splat<Bytes>(static_cast<Byte>(job.addend));
+    rows.addend = splat<Bytes>(static_cast<Byte>(job.few.addend));
     for (Index i = 0, count = at_most(spacing - first, kPasses); i < count; ++i, b += stride) {
       FASTGEMM_UNROLL
       for (int j = 0; j < Few * kGroups; ++j) {
@@ -114,7 +118,7 @@ struct Stream {
       const int f = j / kGroups, g = j % kGroups;
       rows.factors[f][g] = repeat_group<Dot>(job.few.data + f * job.few.stride + (k + g * kGroup) * kElement);
     }
-    rows.addend = splat<Bytes>(static_cast<Byte>(job.addend));
+    rows.addend = splat<Bytes>(static_cast<Byte>(job.few.addend));
     // A list is padded with rows that exist, and zeros in `few` cancel them.
     const Index count = kListed ? kRows : job.depth - k;
     const Index gap = kRows * job.b_stride - (columns.end - columns.begin);
@@ -152,7 +156,9 @@ struct Stream {
     const SweepJob job = shared;  // a local that the stores cannot alias
     // Beyond the caches, reading whole rows of b is worth more than keeping the sums in L1.
     const bool far = kVectorBytes > 16 && job.home == Home::kMemory;
-    for_each_strip<Dot>(job, Few, far ? kMaxStripBytes : kCachedStripBytes,
+    SweepJob delivery = job;
+    if (Has == Extra::kAddend) delivery.few.addend = 0;  // the passes see to it
+    for_each_strip<Dot>(delivery, Few, far ? kMaxStripBytes : kCachedStripBytes,
                         [&](const Columns& columns, Sum* strip)
                             __attribute__((always_inline)) { add_strip(job, columns, strip); });
   }

@@ -14,7 +14,7 @@ struct VnniDot : IntegerDot<4, true> {
 };
 
 constexpr Engine kInteger =
-    describe_engine<BroadcastLoop<VnniDot, 6, 4, UnflippedRows>, VnniDot>({2560, 128, 56});
+    describe_engine<BroadcastLoop<VnniDot, 6, 4, UnflippedRows>, VnniDot>({2560, 128, 56, 88});
 constexpr Engine kReal = describe_engine<BroadcastLoop<RealDot, 6, 4>, RealDot>({1152, 32, 56});
 constexpr Elementwise kElementwise = describe_elementwise();
 
