@@ -44,6 +44,7 @@ py::capsule make_plan(py::handle spec) {
     plan->low = number("low");
     plan->high = number("high");
   }
+  plan->look_for_scale();
   return to_capsule(std::move(plan));
 }
 

@@ -1,5 +1,7 @@
 #include "driver/plan.h"
 
+#include <cmath>
+
 namespace fastgemm {
 
 void Plan::set_fixed_point(std::vector<std::int32_t> multipliers,
@@ -24,6 +26,32 @@ void Plan::set_fixed_point(std::vector<std::int32_t> multipliers,
     shifts[i] = -31;
   }
   narrow = {PerIndex<std::int32_t>(multipliers), PerIndex<std::int32_t>(shifts)};
+}
+
+// Both roundings rise in steps, so they agree everywhere if each step comes at the same sum.
+void Plan::look_for_scale() {
+  const std::int64_t m = narrow.multiplier[0];
+  const int e = narrow.shift[0];
+  // Within these shifts, float32 holds the sums at the steps, and no product passes int32.
+  if (scaling != Scaling::kSingle || size_of(result) != 1 || narrow.multiplier.varies() || e < -15 || e > -1)
+    return;
+  const double real = std::ldexp(static_cast<double>(m), e - 31);
+  const auto suffices = [&](double scale) {
+    for (std::int64_t r = low + 1 - zero_point; r <= high - zero_point; ++r) {
+      const std::int64_t needed = (2 * r - 1) * (std::int64_t{1} << (30 - e));
+      const auto first = static_cast<double>(needed / m + (needed % m > 0 ? 1 : 0));
+      const double step = static_cast<double>(r) - 0.5;
+      if (first * scale < step || (first - 1) * scale >= step) return false;
+    }
+    return true;
+  };
+  const auto nearest = static_cast<float>(real);
+  for (const float scale : {nearest, std::nextafter(nearest, real < nearest ? 0.0F : 1.0F)}) {
+    if (!suffices(scale)) continue;
+    singles.scale = PerIndex<float>(std::vector<float>{scale});
+    needs.scale_suffices = true;
+    return;
+  }
 }
 
 }  // namespace fastgemm

@@ -72,6 +72,8 @@ struct Plan {
   }
 
   void set_fixed_point(std::vector<std::int32_t> multipliers, std::vector<std::int32_t> shifts);
+  // Sets needs.scale_suffices and its scale, if there is one. Comes after all else is set.
+  void look_for_scale();
 };
 
 }  // namespace fastgemm

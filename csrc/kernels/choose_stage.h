@@ -39,6 +39,9 @@ template <class Host>
 typename Host::Function choose_usual(Scaling scaling, Type result, StageNeeds needs) {
   switch (scaling) {
     case Scaling::kSingle:
+#if defined(FASTGEMM_HAS_ROUNDING_DOWN)
+      if (needs.scale_suffices) return with_bytes<Host, ScaledSingleRounding>(result, needs.clamp);
+#endif
       if (!UsualSingleRounding::suits(needs)) break;
       return with_bytes<Host, UsualSingleRounding>(result, needs.clamp);
     case Scaling::kDouble:

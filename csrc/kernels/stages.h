@@ -117,6 +117,20 @@ struct UsualSingleRounding {
     return floor_to_int(multiply_add_down(multiply_add_down(splat<Floats>(0.5F), x, fine), x, coarse));
   }
 };
+
+// For StageNeeds::scale_suffices.
+struct ScaledSingleRounding {
+  static constexpr Left kLeft = Left::kNothing;
+  Floats scale, half;
+
+  void set(const StageJob& job, Index column) {
+    scale = load_strip<Floats>(job.scale, column);
+    half = splat<Floats>(static_cast<float>(job.zero_point) + 0.5F);
+  }
+  Ints operator()(Ints sums, float /*row_scale*/) const {
+    return floor_to_int(multiply_add_down(half, __builtin_convertvector(sums, Floats), scale));
+  }
+};
 #else
 struct UsualSingleRounding : SingleRounding<false> {
   static bool suits(StageNeeds needs) { return !needs.shift_left; }
