@@ -209,7 +209,7 @@ using Stage = void (*)(const StageJob&);
 
 // Steps that a stage may skip.
 struct StageNeeds {
-  bool shift_left;  // some shift is -1 or more
+  bool shift_left;          // some shift is -1 or more
   std::int8_t least_shift;  // of any multiplier but 0, if that is negative
   // Single rounding gives the same results as floor(x * scale + 0.5) without any other rounding.
   bool scale_suffices;

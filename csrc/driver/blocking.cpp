@@ -42,9 +42,12 @@ void block_skinny(const Product& p, Blocking& blocking) {
   const bool in_place = !p.quantizes_rows && many.column_stride == p.element_bytes();
   blocking.block_depth = few <= 8 || p.is_real() ? 4096 : 8192;
   // Whole rows stream best, if the few vectors stay in cache.
-  if ((in_place || blocking.path == Path::kSweep) && few <= 2 && !p.is_real()) blocking.block_depth = kSpanDepth;
+  if ((in_place || blocking.path == Path::kSweep) && few <= 2 && !p.is_real())
+    blocking.block_depth = kSpanDepth;
   const Index bytes = std::max(p.m, p.n) * p.depth.length * p.element_bytes();
-  blocking.home = bytes > 12 << 20 ? Home::kMemory : bytes > 5 * block_bytes / 2 ? Home::kL3 : Home::kL2;
+  blocking.home = bytes > 12 << 20              ? Home::kMemory
+                  : bytes > 5 * block_bytes / 2 ? Home::kL3
+                                                : Home::kL2;
   blocking.block_rows = in_place && p.depth.length <= blocking.block_depth ? kMaxTaskSide : 64;
 }
 
@@ -58,7 +61,8 @@ void block_tiles(const Product& p, Blocking& blocking) {
   blocking.task_rows = blocking.task_columns = kMaxTaskSide;
   // Shallow rows go in tall blocks, which spreads the cost of setting each block up.
   blocking.stage_rows = depth * element > 256 ? kRowStep : p.n <= 32 ? 4 * kRowStep : 2 * kRowStep;
-  const Index cached_rows = std::max<Index>(3 * block_bytes / 8, 96 << 10) / std::max<Index>(depth * element, 1);
+  const Index cached_rows =
+      std::max<Index>(3 * block_bytes / 8, 96 << 10) / std::max<Index>(depth * element, 1);
   blocking.block_rows = std::min(round_down(cached_rows, kRowStep), 8 * kRowStep);
   blocking.fuses = depth > 0 && p.m >= 4 * engine.tile_rows;
   if (b_bytes <= 16 << 10 && depth <= blocking.block_depth) {

@@ -33,7 +33,8 @@ void Plan::look_for_scale() {
   const std::int64_t m = narrow.multiplier[0];
   const int e = narrow.shift[0];
   // Within these shifts, float32 holds the sums at the steps, and no product passes int32.
-  if (scaling != Scaling::kSingle || size_of(result) != 1 || narrow.multiplier.varies() || e < -15 || e > -1)
+  if (scaling != Scaling::kSingle || size_of(result) != 1 || narrow.multiplier.varies() ||
+      e < -15 || e > -1)
     return;
   const double real = std::ldexp(static_cast<double>(m), e - 31);
   const auto suffices = [&](double scale) {

@@ -16,7 +16,8 @@ bool must_pack(const Engine& engine, Byte flip) {
 RowTable fetch_rows(const Task& task, Range rows, const Slice& slice, Index reach) {
   const Product& p = task.product;
   if (p.patches != nullptr) return patch_rows(p, rows, slice, reach, task.scratch);
-  if (!p.quantizes_rows) return matrix_rows(*p.kernel, p.a, p.element_bytes(), p.m, rows, slice, reach, task.scratch);
+  if (!p.quantizes_rows)
+    return matrix_rows(*p.kernel, p.a, p.element_bytes(), p.m, rows, slice, reach, task.scratch);
   const Matrix quantized = quantize_rows(task, rows, slice);
   return table_of(quantized.data, quantized.row_stride, rows.size(), slice.length, task.scratch);
 }
@@ -38,18 +39,24 @@ Matrix copy_rows(const Kernel& kernel, const Matrix& matrix, Index element_bytes
                  const Slice& slice, Scratch& scratch) {
   const Index stride = align_up(slice.length * element_bytes, kMaxVectorBytes) | 64;
   const Matrix copy{scratch.take(rows.size() * stride), stride, element_bytes};
-  copy_matrix(kernel, element_bytes, rows.size(), slice.length, matrix.from(rows.begin, slice.begin), copy);
+  copy_matrix(kernel, element_bytes, rows.size(), slice.length,
+              matrix.from(rows.begin, slice.begin), copy);
   return copy;
 }
 
-RowTable matrix_rows(const Kernel& kernel, const Matrix& matrix, Index element_bytes, Index total_rows, Range rows, const Slice& slice, Index reach, Scratch& scratch) {
+RowTable matrix_rows(const Kernel& kernel, const Matrix& matrix, Index element_bytes,
+                     Index total_rows, Range rows, const Slice& slice, Index reach,
+                     Scratch& scratch) {
   const TableBuilder table(rows.size(), 1, scratch);
   const Index bytes = slice.length * element_bytes;
-  const Index in_place = matrix.column_stride != element_bytes ? rows.begin
-      : std::clamp(loose_rows(matrix, total_rows, bytes, reach - bytes), rows.begin, rows.end);
+  const Index in_place =
+      matrix.column_stride != element_bytes
+          ? rows.begin
+          : std::clamp(loose_rows(matrix, total_rows, bytes, reach - bytes), rows.begin, rows.end);
   table.point_at(matrix.at(rows.begin, slice.begin), matrix.row_stride);
   if (in_place < rows.end) {
-    const Matrix copy = copy_rows(kernel, matrix, element_bytes, {in_place, rows.end}, slice, scratch);
+    const Matrix copy =
+        copy_rows(kernel, matrix, element_bytes, {in_place, rows.end}, slice, scratch);
     table.point_at(copy.data, copy.row_stride, in_place - rows.begin);
   }
   return table.finish(slice.length);
@@ -61,7 +68,8 @@ Matrix quantize_rows(const Task& task, Range rows, const Slice& slice) {
   const Index stride = align_up(slice.length, p.kernel->vector_bytes);
   Byte* quantized = task.scratch.take(rows.size() * stride);
   const auto floats = [&](Range some, Slice part) {
-    return matrix_rows(*p.kernel, p.a, 4, p.m, some, part, align_up(part.length * 4, p.kernel->vector_bytes), task.scratch);
+    return matrix_rows(*p.kernel, p.a, 4, p.m, some, part,
+                       align_up(part.length * 4, p.kernel->vector_bytes), task.scratch);
   };
   // Few enough rows that the second pass finds them in L1, and can fetch the next ones beside them.
   const Index height = std::clamp<Index>(6144 / p.depth.length & -kRowBundle, kRowBundle, 96);
@@ -88,7 +96,8 @@ RowTable prepare_rows(const Engine& engine, const RowTable& source, Index rows, 
                       RowSums sums, Scratch& scratch) {
   const Index padded = align_up(source.length, engine.depth_step);
   if (!must_pack(engine, flip)) {
-    if (sums.data != nullptr) engine.pack_rows({source, rows, flip, nullptr, 0, sums.data, sums.factor});
+    if (sums.data != nullptr)
+      engine.pack_rows({source, rows, flip, nullptr, 0, sums.data, sums.factor});
     return {source.pointers, source.pitch, source.segments, padded};
   }
   const Index written = (source.segments - 1) * padded + align_up(source.length, kMaxVectorBytes);

@@ -25,7 +25,8 @@ class SkinnyLoops {
   void run_span(const Slice& span, Output& output) const {
     Terms terms(task_, few_rows_ ? few_shift_ : many_shift_, few_rows_ ? many_shift_ : few_shift_);
     auto* few_sums = task_.scratch.take_zeros<std::int32_t>(few_);
-    const bool add_ones = addend_ != 0 || (few_rows_ ? terms.need_column_sums() : terms.need_row_sums());
+    const bool add_ones =
+        addend_ != 0 || (few_rows_ ? terms.need_column_sums() : terms.need_row_sums());
     const Index stride = (align_up(many_.size(), kMaxPanelColumns) + kMaxPanelColumns) * 4 | 64;
     const Matrix sums{task_.scratch.take((few_ + 1) * stride), stride, 4};
     if (by_sign_) {
@@ -104,8 +105,10 @@ class SkinnyLoops {
     auto* starts = task_.scratch.take<std::int32_t>(count);
     starts[count - 1] = 0;
     for (Index f = 0; f < few_; ++f) {
-      const std::int32_t sum = p_.is_real() ? 0 :
-          engine_.copy_and_sum(source.at(f, 0), bytes, few_reading_, copy.at(f, 0)) + addend_ * static_cast<int>(bytes);
+      const std::int32_t sum =
+          p_.is_real() ? 0
+                       : engine_.copy_and_sum(source.at(f, 0), bytes, few_reading_, copy.at(f, 0)) +
+                             addend_ * static_cast<int>(bytes);
       sums[f] += sum;
       starts[f] = start_factor_ * sum;
     }
@@ -116,10 +119,12 @@ class SkinnyLoops {
   void sweep(const Slice& slice, const FewVectors& few, const Matrix& sums, bool first) const {
     const Matrix many = (few_rows_ ? b_columns_ : p_.a).transposed();
     const Index element = p_.element_bytes(),
-                loose = loose_rows(many, p_.depth.length, (few_rows_ ? p_.n : p_.m) * element, 4 * Index{p_.kernel->vector_bytes});
-    engine_.sweep({few, many.at(slice.begin, many_.begin), many.row_stride, slice.length, std::min(loose - slice.begin, slice.length), many_.size(), blocking_.home, many_reading_,
-                   sums.data, sums.row_stride, !first, task_.scratch.take(2 * kMaxStripBytes),
-                   nullptr, 0});
+                loose = loose_rows(many, p_.depth.length, (few_rows_ ? p_.n : p_.m) * element,
+                                   4 * Index{p_.kernel->vector_bytes});
+    engine_.sweep({few, many.at(slice.begin, many_.begin), many.row_stride, slice.length,
+                   std::min(loose - slice.begin, slice.length), many_.size(), blocking_.home,
+                   many_reading_, sums.data, sums.row_stride, !first,
+                   task_.scratch.take(2 * kMaxStripBytes), nullptr, 0});
     task_.worker.did(8 * slice.length * many_.size());
   }
 
@@ -155,7 +160,8 @@ class SkinnyLoops {
                    stride,
                    high - low,
                    0,
-                   count, blocking_.home,
+                   count,
+                   blocking_.home,
                    many_reading_,
                    sums.data,
                    0,
@@ -173,12 +179,14 @@ class SkinnyLoops {
     const Index element = p_.element_bytes(), bytes = slice.length * element;
     const Matrix many = few_rows_ ? b_columns_ : p_.a;
     const bool in_place = !p_.quantizes_rows && many.column_stride == element;
-    const Index loose = loose_rows(many, few_rows_ ? p_.n : p_.m, bytes, -bytes & (p_.kernel->vector_bytes - 1));
+    const Index loose =
+        loose_rows(many, few_rows_ ? p_.n : p_.m, bytes, -bytes & (p_.kernel->vector_bytes - 1));
     for_each_piece(many_, blocking_.block_rows, [&](Range some) {
       const Scratch::Scope scope(task_.scratch);
       const Matrix rows = in_place ? many.from(some.begin, slice.begin)
-                          : p_.quantizes_rows ? quantize_rows(task_, some, slice)
-                          : copy_rows(*p_.kernel, many, element, some, slice, task_.scratch);
+                          : p_.quantizes_rows
+                              ? quantize_rows(task_, some, slice)
+                              : copy_rows(*p_.kernel, many, element, some, slice, task_.scratch);
       engine_.dots({few, rows.data, rows.row_stride, slice.length, some.size(),
                     in_place ? std::min(loose - some.begin, some.size()) : some.size(),
                     many_reading_, sums.at(0, some.begin - many_.begin), sums.row_stride});

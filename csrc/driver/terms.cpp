@@ -73,7 +73,9 @@ void Terms::set_columns(const std::int32_t* column_sums, Index depth) {
     map_values(plan.b_zero_point, first, count, minus_b_zeros_,
                [=](Index, int zero) { return -zero - shift; });
   centered_sums_ = column_sums;
-  if (need_column_sums_ && need_row_sums_) {
+  // With two scalar zero points, one pass over the columns will do.
+  const bool both_scalar = !a_varies_ && minus_b_zeros_ == nullptr;
+  if (need_column_sums_ && need_row_sums_ && !both_scalar) {
     centered_sums_ = map_values(plan.b_zero_point, first, count, array(), [=](Index j, int zero) {
       return column_sums[j] - k * (zero + shift);
     });
@@ -82,10 +84,10 @@ void Terms::set_columns(const std::int32_t* column_sums, Index depth) {
   static const PerIndex<std::int32_t> no_bias;
   const PerIndex<std::int32_t>& bias = p.is_wide() ? no_bias : plan.bias;
   if (need_column_sums_ && !a_varies_) {
-    const int zero = plan.a_zero_point[0] + a_shift_;
-    columns_ =
-        map_values(bias, first, count, array(),
-                   [zero, sums = centered_sums_](Index j, int b) { return b - zero * sums[j]; });
+    const int zero = plan.a_zero_point[0] + a_shift_, constant = both_scalar ? zero * k * -row_factor_ : 0;
+    columns_ = map_values(bias, first, count, array(), [=, sums = centered_sums_](Index j, int b) {
+      return b + constant - zero * sums[j];
+    });
   } else if (bias.varies()) {
     columns_ = bias.from(first).data;
   } else if (bias.nonzero()) {
@@ -124,8 +126,10 @@ Start Terms::at(Index row, Index column) const {
     start.column_factors[start.products++] = columns + j;
   };
   start.columns = columns_ + j;
-  if (minus_b_zeros_ != nullptr) add_product(row_sums_, minus_b_zeros_);
-  else if (need_row_sums()) start.rows = row_sums_ + i;
+  if (minus_b_zeros_ != nullptr)
+    add_product(row_sums_, minus_b_zeros_);
+  else if (need_row_sums())
+    start.rows = row_sums_ + i;
   if (a_varies_) add_product(minus_a_zeros_, centered_sums_);
   return start;
 }

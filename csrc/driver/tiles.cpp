@@ -37,8 +37,7 @@ class TileLoops {
   void run_span(const Slice& span, Index span_index) {
     Scratch& scratch = task_.scratch;
     if (blocking_.packs_b && span.elements() <= blocking_.block_depth) terms_.use_spare_lane();
-    if (terms_.need_row_sums())
-      row_sums_ = scratch.take_zeros<std::int32_t>(task_.rows.size());
+    if (terms_.need_row_sums()) row_sums_ = scratch.take_zeros<std::int32_t>(task_.rows.size());
     if (terms_.need_column_sums() && p_.packed == nullptr)
       column_sums_ =
           scratch.take_zeros<std::int32_t>(align_up(task_.columns.size(), kMaxPanelColumns));
@@ -102,76 +101,76 @@ class TileLoops {
   void run_rows(Range rows, const Slice& slice, const Block& b, bool first, bool last) {
     const Scratch::Scope scope(task_.scratch);
     const RowSums row_sums{
-        row_sums_ != nullptr ? row_sums_ + (rows.begin - task_.rows.begin) : nullptr, terms_.row_factor()};
+        row_sums_ != nullptr ? row_sums_ + (rows.begin - task_.rows.begin) : nullptr,
+        terms_.row_factor()};
     const RowTable a = slice.elements() > 0 ? tile_rows(task_, rows, slice, row_sums) : RowTable{};
     if (last) terms_.set_rows(rows, row_sums_);
     const Index work = slice.elements() + 16;
-    run_columns({rows, {task_.columns.begin, b.split}, a, b.first}, first, last, work);
+    run_region({rows, {task_.columns.begin, b.split}, a, b.first, first, last}, work);
     if (b.split < task_.columns.end)
-      run_columns({rows, {b.split, task_.columns.end}, a, b.rest}, first, last, work);
+      run_region({rows, {b.split, task_.columns.end}, a, b.rest, first, last}, work);
   }
 
-  // Part of the result, with operands that start at its corner.
+  // One slice of part of the result, with operands that start at its corner.
   struct Region {
     Range rows, columns;
-    RowTable a;
-    Panels b;
+    const RowTable& a;
+    const Panels& b;
+    bool first, last;
   };
 
-  Region part_of(const Region& whole, Range rows, Range columns) const {
-    Region part{rows, columns, whole.a, whole.b};
-    const Index panels =
-        (columns.begin - whole.columns.begin) >> __builtin_ctz(engine_.panel_columns);
-    part.a.pointers += rows.begin - whole.rows.begin;
-    part.b.data += panels * part.b.panel_stride;
-    if (part.b.safe != nullptr) part.b.safe += panels;
-    return part;
+  Index panels_before(const Region& r, Index column) const {
+    return (column - r.columns.begin) >> __builtin_ctz(engine_.panel_columns);
   }
 
-  bool all_safe(const Region& r) const {
+  // Field by field: copying a struct that was just written stalls for as long as a small tile takes.
+  MultiplyJob job_for(const Region& r, Range rows, Range columns, Byte* sums, Index stride) const {
+    const Index panel = panels_before(r, columns.begin);
+    return {{r.a.pointers + (rows.begin - r.rows.begin), r.a.pitch, r.a.segments, r.a.length},
+            {r.b.data + panel * r.b.panel_stride, r.b.panel_stride, r.b.group_stride,
+             r.b.safe != nullptr ? r.b.safe + panel : nullptr},
+            rows.size(), columns.size(),
+            r.last ? terms_.at(rows.begin, columns.begin) : Start{}, sums, stride, !r.first, flips_};
+  }
+
+  bool all_safe(const Region& r, Range columns) const {
     return r.b.safe == nullptr ||
-           std::memchr(r.b.safe, 0, ceil_div(r.columns.size(), engine_.panel_columns)) == nullptr;
+           std::memchr(r.b.safe + panels_before(r, columns.begin), 0, ceil_div(columns.size(), engine_.panel_columns)) == nullptr;
   }
 
-  void run_columns(const Region& region, bool first, bool last, Index work_per_sum) {
+  void run_region(const Region& r, Index work_per_sum) {
+    const bool all_fused = fused_ != nullptr && all_safe(r, r.columns);
     // Tiles that write results need no block of sums, and take one panel at a time themselves.
-    const bool direct = fused_ != nullptr ? all_safe(region) : output_.holds_sums();
-    const Index height =
-        direct ? region.rows.size() : std::min(region.rows.size(), blocking_.stage_rows);
+    const bool direct = all_fused || output_.holds_sums();
+    const Index height = direct ? r.rows.size() : std::min(r.rows.size(), blocking_.stage_rows);
     const Index width = direct
                             ? kDirectColumns
                             : std::max(kBlockSums / height & -kMaxPanelColumns, kMaxPanelColumns);
-    for_each_piece(region.columns, width, [&](Range columns) {
-      for_each_piece(region.rows, height, kSpareRows, [&](Range rows) {
-        if (fused_ != nullptr)
-          run_fused(part_of(region, rows, columns));
-        else
-          run_block(part_of(region, rows, columns), first, last);
+    for_each_piece(r.columns, width, [&](Range columns) {
+      const bool fuses = all_fused || (fused_ != nullptr && all_safe(r, columns));
+      for_each_piece(r.rows, height, kSpareRows, [&](Range rows) {
+        // Whole tiles finish in their registers; the last few rows go the usual way.
+        const Index split = fuses ? rows.end - rows.size() % engine_.tile_rows : rows.begin;
+        if (split > rows.begin) run_fused(r, {rows.begin, split}, columns);
+        if (split < rows.end) run_block(r, {split, rows.end}, columns);
       });
-      task_.worker.did(region.rows.size() * columns.size() * work_per_sum);
+      task_.worker.did(r.rows.size() * columns.size() * work_per_sum);
     });
   }
 
-  void run_block(const Region& r, bool first, bool last) {
+  void run_block(const Region& r, Range rows, Range columns) {
     const Matrix sums =
         block_ != nullptr
-            ? Matrix{block_, align_up(r.columns.size() * 4, p_.kernel->vector_bytes), 4}
-            : sums_.from(r.rows.begin - task_.rows.begin, r.columns.begin - task_.columns.begin);
-    const Start start = last ? terms_.at(r.rows.begin, r.columns.begin) : Start{};
-    engine_.multiply({r.a, r.b, r.rows.size(), r.columns.size(), start, sums.data, sums.row_stride,
-                      !first, flips_});
-    if (last && !output_.holds_sums()) output_.take(r.rows, r.columns, sums.data, sums.row_stride);
+            ? Matrix{block_, align_up(columns.size() * 4, p_.kernel->vector_bytes), 4}
+            : sums_.from(rows.begin - task_.rows.begin, columns.begin - task_.columns.begin);
+    engine_.multiply(job_for(r, rows, columns, sums.data, sums.row_stride));
+    if (r.last && !output_.holds_sums()) output_.take(rows, columns, sums.data, sums.row_stride);
   }
 
-  // Whole tiles finish in their registers; the last few rows go the usual way.
-  void run_fused(const Region& r) {
-    const Range rows{r.rows.begin, r.rows.end - r.rows.size() % engine_.tile_rows};
-    if (rows.size() == 0 || !all_safe(r)) return run_block(r, true, true);
-    Start start = terms_.at(rows.begin, r.columns.begin);
-    if (start.columns == nullptr) start.columns = zeros();
-    fused_({r.a, r.b, rows.size(), r.columns.size(), start, nullptr, 0, false, flips_},
-           output_.stage_job(rows, r.columns, {}, p_.out.from(rows.begin, r.columns.begin)));
-    if (rows.end < r.rows.end) run_block(part_of(r, {rows.end, r.rows.end}, r.columns), true, true);
+  void run_fused(const Region& r, Range rows, Range columns) {
+    MultiplyJob job = job_for(r, rows, columns, nullptr, 0);
+    if (job.start.columns == nullptr) job.start.columns = zeros();
+    fused_(job, output_.stage_job(rows, columns, {}, p_.out.from(rows.begin, columns.begin)));
   }
 
   const Task& task_;

@@ -28,7 +28,8 @@ struct FewDots {
   // Takes rows `apart` bytes apart, and calls deliver(f, bundle, sums) for each bundle of them.
   // An Edge has only `count` rows, and reads nothing past their ends.
   template <int Bundles, bool Edge, class Deliver>
-  static FASTGEMM_INLINE void add_rows(const DotsJob& job, const Starts& starts, const Byte* first, Index apart, Index count, Deliver deliver) {
+  static FASTGEMM_INLINE void add_rows(const DotsJob& job, const Starts& starts, const Byte* first,
+                                       Index apart, Index count, Deliver deliver) {
     constexpr int kCount = Bundles * kRowBundle;
     // Zeros in `few` cancel whatever lies past the end of a row, unless that is a NaN.
     const Index bytes = job.length * Dot::kElement,
@@ -61,7 +62,8 @@ struct FewDots {
       auto& bundle = sums[i % kResults][i / kResults];
       if constexpr (Addend) {
         FASTGEMM_UNROLL
-        for (int r = 0; r < kRowBundle; ++r) bundle[r] += sums[kResults][i / kResults][r] * job.few.addend;
+        for (int r = 0; r < kRowBundle; ++r)
+          bundle[r] += sums[kResults][i / kResults][r] * job.few.addend;
       }
       deliver(i % kResults, i / kResults, bundle);
     }
@@ -73,9 +75,11 @@ struct FewDots {
 
   template <int Bundles, bool Edge>
   static FASTGEMM_INLINE void add_adjacent(const DotsJob& job, const Starts& starts, Index row) {
-    add_rows<Bundles, Edge>(job, starts, job.many + row * job.stride, job.stride, job.rows - row, [&](int f, int bundle, const auto& sums) __attribute__((always_inline)) {
-      fold_bundle_into(sum_at(job, f, row + bundle * kRowBundle), sums, kAdd);
-    });
+    add_rows<Bundles, Edge>(
+        job, starts, job.many + row * job.stride, job.stride, job.rows - row,
+        [&](int f, int bundle, const auto& sums) __attribute__((always_inline)) {
+          fold_bundle_into(sum_at(job, f, row + bundle * kRowBundle), sums, kAdd);
+        });
   }
 
   // Rows that go together lie `spacing` apart, so that each continues one long run of memory.
@@ -89,17 +93,21 @@ struct FewDots {
       if (count < kLanes) __builtin_memset(waiting, 0, sizeof waiting);
       for (Index i = 0; i < count; ++i) {
         const Index place = (i & 3) * kVectorBytes + (i >> 2) * kBlockBytes;
-        add_rows<kBundles, false>(job, starts, job.many + (first + i) * job.stride, spacing * job.stride, kRows, [&](int f, int bundle, const auto& sums) __attribute__((always_inline)) {
-          const Sum folded = fold_bundle(sums, kAdd);
-          __builtin_memcpy(reinterpret_cast<Byte*>(waiting[f][bundle]) + place, &folded, kBlockBytes);
-        });
+        add_rows<kBundles, false>(
+            job, starts, job.many + (first + i) * job.stride, spacing * job.stride, kRows,
+            [&](int f, int bundle, const auto& sums) __attribute__((always_inline)) {
+              const Sum folded = fold_bundle(sums, kAdd);
+              __builtin_memcpy(reinterpret_cast<Byte*>(waiting[f][bundle]) + place, &folded,
+                               kBlockBytes);
+            });
       }
       for (int i = 0; i < kResults * kBundles; ++i) {
         Bytes* v = waiting[i / kBundles][i % kBundles];
         zip_all<4, kRowBundle>(v);
         FASTGEMM_UNROLL
         for (int r = 0; r < kRowBundle; ++r) {
-          Byte* target = sum_at(job, i / kBundles, first + (i % kBundles * kRowBundle + r) * spacing);
+          Byte* target =
+              sum_at(job, i / kBundles, first + (i % kBundles * kRowBundle + r) * spacing);
           store(target, load<Sum>(target) + Sum(v[r]));
         }
       }
@@ -119,7 +127,8 @@ struct FewDots {
       add_spaced(shared, spacing);
       row = spacing * kRows;
     }
-    for (; row + kRows <= job.loose_rows; row += kRows) add_adjacent<kBundles, false>(job, starts, row);
+    for (; row + kRows <= job.loose_rows; row += kRows)
+      add_adjacent<kBundles, false>(job, starts, row);
     for (; row < job.rows; row += kRowBundle) add_adjacent<1, true>(job, starts, row);
   }
 };

@@ -30,8 +30,10 @@ struct Patch {
         keep_in_register(x);  // or GCC loads it once for each use
       v[i] = x;
     }
-    if constexpr (InOrder) interleave<Dot::kGroup>(v);
-    else if constexpr (Dot::kGroup > 1) zip_all<1, Dot::kGroup>(v);
+    if constexpr (InOrder)
+      interleave<Dot::kGroup>(v);
+    else if constexpr (Dot::kGroup > 1)
+      zip_all<1, Dot::kGroup>(v);
   }
 
   static FASTGEMM_INLINE void add(typename Dot::Sum* sums, Bytes few, const Bytes* v) {
@@ -49,15 +51,16 @@ FASTGEMM_INLINE auto load_in_order(const typename Dot::Sum* sums, int i, bool zi
 }
 
 // Moves one patch's sums[few][4] to the `bytes` bytes at `target` in each row of the job's sums.
-template <class Dot>
+template <class Dot, bool HasOnes>
 FASTGEMM_INLINE void deliver_patch(const SweepJob& job, const typename Dot::Sum* sums, Index few,
                                    bool zipped, Byte* target, Index bytes) {
   using Sum = typename Dot::Sum;
   Sum added[4] = {};
-  if (Dot::kElement == 1 && job.few.addend != 0) {
+  if (Dot::kElement == 1 && HasOnes && job.few.addend != 0) {
     --few;
     FASTGEMM_UNROLL
-    for (int i = 0; i < 4; ++i) added[i] = Sum(Ints(load_in_order<Dot>(sums + 4 * few, i, zipped)) * job.few.addend);
+    for (int i = 0; i < 4; ++i)
+      added[i] = Sum(Ints(load_in_order<Dot>(sums + 4 * few, i, zipped)) * job.few.addend);
   }
   for (Index f = 0; f < few; ++f, sums += 4, target += job.sums_stride) {
     FASTGEMM_UNROLL
@@ -87,7 +90,7 @@ struct Columns {
 
 // Calls add(columns, sums) for each strip of about `room` bytes of sums[patch][few][4], set to
 // their starts, and then delivers those. Patches of up to Narrow bytes are in order already.
-template <class Dot, Index Narrow = 0, class Add>
+template <class Dot, bool HasOnes = true, Index Narrow = 0, class Add>
 FASTGEMM_INLINE void for_each_strip(const SweepJob& job, Index few, Index room, Add add) {
   using Sum = typename Dot::Sum;
   constexpr Index kElement = Dot::kElement, kWidth = 4 * kLanes * kElement;
@@ -115,7 +118,7 @@ FASTGEMM_INLINE void for_each_strip(const SweepJob& job, Index few, Index room, 
     const Sum* sums = strip;
     for (Index at = begin, bytes = 0; at < end; at += bytes) {
       bytes = at < begin + head ? head : kWidth;
-      deliver_patch<Dot>(job, sums, few, Narrow == 0 || at_most(bytes, end - at) > Narrow,
+      deliver_patch<Dot, HasOnes>(job, sums, few, Narrow == 0 || at_most(bytes, end - at) > Narrow,
                          job.sums + at * (4 / kElement), bytes * (4 / kElement));
       sums += 4 * few;
     }

@@ -81,7 +81,8 @@ struct SingleRounding {
 
 // The same in fewer steps, for 8-bit results and the multipliers that suits() accepts.
 #if defined(FASTGEMM_HAS_ROUNDING_NARROW)
-// Shifting the sum first puts twice the result in the upper half of each lane, and narrowing rounds.
+// Shifting the sum first puts twice the result in the upper half of each lane, and narrowing
+// rounds.
 struct UsualSingleRounding {
   static constexpr Left kLeft = Left::kRoundingHalves;
   static constexpr int kLeastShift = -17;
@@ -97,9 +98,9 @@ struct UsualSingleRounding {
   }
 };
 #elif defined(FASTGEMM_HAS_ROUNDING_DOWN)
-// Exact, though in float32. The multiplier is split into a multiple of g = 2**(shift - 6) and a rest
-// of 24 bits. Where the result does not saturate, x is within 2**24 and the inner sum within 8, so
-// float32 holds every multiple of g near that, and rounding down passes none of them.
+// Exact, though in float32. The multiplier is split into a multiple of g = 2**(shift - 6) and a
+// rest of 24 bits. Where the result does not saturate, x is within 2**24 and the inner sum within
+// 8, so float32 holds every multiple of g near that, and rounding down passes none of them.
 struct UsualSingleRounding {
   static constexpr Left kLeft = Left::kZeroPoint;
   Floats coarse, fine;
@@ -114,7 +115,8 @@ struct UsualSingleRounding {
   }
   Ints operator()(Ints sums, float /*row_scale*/) const {
     const Floats x = __builtin_convertvector(sums, Floats);
-    return floor_to_int(multiply_add_down(multiply_add_down(splat<Floats>(0.5F), x, fine), x, coarse));
+    return floor_to_int(
+        multiply_add_down(multiply_add_down(splat<Floats>(0.5F), x, fine), x, coarse));
   }
 };
 

@@ -15,15 +15,17 @@ template <class Dot>
 constexpr bool kSweepsBySign = Dot::kElement == 1 && kVectorBytes < 64;
 
 // Only the widest 8-bit kernels outrun the hardware's prefetcher; all others work as for L2.
-template <class Dot, bool Unsigned, bool Flip, int Few, Extra Has = Extra::kNone, Home In = Home::kL2>
+template <class Dot, bool Unsigned, bool Flip, int Few, Extra Has = Extra::kNone,
+          Home In = Home::kL2>
 struct Stream {
   using Sum = typename Dot::Sum;
   using P = Patch<Dot, Unsigned, Flip>;
   static constexpr bool kListed = Has == Extra::kRowOffsets;
   static constexpr int kElement = Dot::kElement, kGroup = Dot::kGroup, kWidth = P::kWidth;
-  static constexpr int kGroups = In == Home::kL3 ? 1 : kVectorBytes == 64 ? (kElement == 4 ? 8 : 2)
-                                 : kElement == 4    ? kRegisters / 2 / Few
-                                                    : kRegisters / 8;
+  static constexpr int kGroups = In == Home::kL3      ? 1
+                                 : kVectorBytes == 64 ? (kElement == 4 ? 8 : 2)
+                                 : kElement == 4      ? kRegisters / 2 / Few
+                                                      : kRegisters / 8;
   static constexpr int kRows = kGroups * kGroup;
   static_assert(!kListed || kSignStep % kRows == 0);
   static constexpr Index kAhead = In == Home::kL2 ? 0 : 896 / kGroups;
@@ -69,7 +71,8 @@ struct Stream {
   static __attribute__((noinline, aligned(kHotAlignment))) void add_passes(
       const SweepJob& job, const Columns& columns, Index first, Index spacing,
       const Factors& factors, Sum* strip) {
-    const Index stride = job.b_stride, apart = spacing * stride, width = columns.end - columns.begin;
+    const Index stride = job.b_stride, apart = spacing * stride,
+                width = columns.end - columns.begin;
     const Index head = columns.head != 0 ? columns.head : kWidth;
     const Byte* b = job.b + first * stride + columns.begin;
     Rows rows;
@@ -92,7 +95,8 @@ struct Stream {
   }
 
   // Rows that go together lie `spacing` apart, so that each continues one long run of memory.
-  static FASTGEMM_INLINE void add_spaced(const SweepJob& job, const Columns& columns, Index spacing, Sum* strip) {
+  static FASTGEMM_INLINE void add_spaced(const SweepJob& job, const Columns& columns, Index spacing,
+                                         Sum* strip) {
     for (Index first = 0; first < spacing; first += kPasses) {
       Factors factors;
       FASTGEMM_UNROLL
@@ -108,7 +112,8 @@ struct Stream {
   }
 
   // One pass, of the rows from k on. Returns the end of the sums.
-  static FASTGEMM_INLINE Sum* add_adjacent(const SweepJob& job, const Columns& columns, Index k, Sum* work) {
+  static FASTGEMM_INLINE Sum* add_adjacent(const SweepJob& job, const Columns& columns, Index k,
+                                           Sum* work) {
     Rows rows;
     FASTGEMM_UNROLL
     for (int r = 0; r < kRows; ++r)
@@ -116,17 +121,19 @@ struct Stream {
     FASTGEMM_UNROLL
     for (int j = 0; j < Few * kGroups; ++j) {
       const int f = j / kGroups, g = j % kGroups;
-      rows.factors[f][g] = repeat_group<Dot>(job.few.data + f * job.few.stride + (k + g * kGroup) * kElement);
+      rows.factors[f][g] =
+          repeat_group<Dot>(job.few.data + f * job.few.stride + (k + g * kGroup) * kElement);
     }
     rows.addend = splat<Bytes>(static_cast<Byte>(job.few.addend));
     // A list is padded with rows that exist, and zeros in `few` cancel them.
     const Index count = kListed ? kRows : job.depth - k;
     const Index gap = kRows * job.b_stride - (columns.end - columns.begin);
     for_each_patch<kWidth>(columns, count >= kRows,
-        [&](auto edge, Index at, Index bytes) __attribute__((always_inline)) {
-          add_patch<edge.kValue>(rows, at, ahead_of(columns.end - at, gap), count, bytes, work);
-          work += 4 * Few;
-        });
+                           [&](auto edge, Index at, Index bytes) __attribute__((always_inline)) {
+                             add_patch<edge.kValue>(rows, at, ahead_of(columns.end - at, gap),
+                                                    count, bytes, work);
+                             work += 4 * Few;
+                           });
     return work;
   }
 
@@ -148,17 +155,16 @@ struct Stream {
     }
   }
 
-  static __attribute__((noinline, aligned(kHotAlignment))) void run(const SweepJob& shared) {
+  static __attribute__((noinline, aligned(kHotAlignment))) void run(const SweepJob& job) {
     if constexpr (kVectorBytes == 64 && kElement == 1 && In == Home::kL2) {
-      if (Few == 1 && shared.home == Home::kL3) return Stream<Dot, Unsigned, Flip, 1, Has, Home::kL3>::run(shared);
-      if (shared.home != Home::kL2) return Stream<Dot, Unsigned, Flip, Few, Has, Home::kMemory>::run(shared);
+      if (Few == 1 && job.home == Home::kL3)
+        return Stream<Dot, Unsigned, Flip, 1, Has, Home::kL3>::run(job);
+      if (job.home != Home::kL2)
+        return Stream<Dot, Unsigned, Flip, Few, Has, Home::kMemory>::run(job);
     }
-    const SweepJob job = shared;  // a local that the stores cannot alias
     // Beyond the caches, reading whole rows of b is worth more than keeping the sums in L1.
     const bool far = kVectorBytes > 16 && job.home == Home::kMemory;
-    SweepJob delivery = job;
-    if (Has == Extra::kAddend) delivery.few.addend = 0;  // the passes see to it
-    for_each_strip<Dot>(delivery, Few, far ? kMaxStripBytes : kCachedStripBytes,
+    for_each_strip<Dot, Has != Extra::kAddend>(job, Few, far ? kMaxStripBytes : kCachedStripBytes,
                         [&](const Columns& columns, Sum* strip)
                             __attribute__((always_inline)) { add_strip(job, columns, strip); });
   }

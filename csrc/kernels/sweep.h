@@ -34,19 +34,20 @@ struct Sweeper {
   }
 
   static FASTGEMM_INLINE void add_row(const Byte* row, const Held& v, Sum* work) {
-      Sum sums[] = {work[0], work[1], work[2], work[3]};
-      if constexpr (Dot::kHasLanes) {
-        const Bytes lanes[] = {load(row), load(row + kVectorBytes)};
-        add_lanes(sums, lanes, v);
-      } else {
-        FASTGEMM_UNROLL
-        for (int g = 0; g < kGroups; ++g)
-          P::add(sums, repeat_group<Dot>(row + g * kGroup * kElement), v[g]);
-      }
-      store_each<4>(work, sums);
+    Sum sums[] = {work[0], work[1], work[2], work[3]};
+    if constexpr (Dot::kHasLanes) {
+      const Bytes lanes[] = {load(row), load(row + kVectorBytes)};
+      add_lanes(sums, lanes, v);
+    } else {
+      FASTGEMM_UNROLL
+      for (int g = 0; g < kGroups; ++g)
+        P::add(sums, repeat_group<Dot>(row + g * kGroup * kElement), v[g]);
+    }
+    store_each<4>(work, sums);
   }
 
-  static FASTGEMM_INLINE void add_narrow_row(const Byte* row, const Held& v, Index bytes, Sum* work) {
+  static FASTGEMM_INLINE void add_narrow_row(const Byte* row, const Held& v, Index bytes,
+                                             Sum* work) {
     Bytes factors[kGroups];
     FASTGEMM_UNROLL
     for (int g = 0; g < kGroups; ++g) factors[g] = repeat_group<Dot>(row + g * kGroup * kElement);
@@ -66,7 +67,8 @@ struct Sweeper {
                                         Index rows, Index bytes, const Byte* fetch, Sum* work) {
     if (few.count <= 0) __builtin_unreachable();
     if constexpr (Edge && kNarrow != 0 && !Narrow) {
-      if (bytes <= kNarrow) return add_patch<true, Locality, true>(few, b, stride, rows, bytes, fetch, work);
+      if (bytes <= kNarrow)
+        return add_patch<true, Locality, true>(few, b, stride, rows, bytes, fetch, work);
     }
     Held v;
     // Prefetches take turns with the rows, because a burst of them gets dropped.
@@ -83,7 +85,10 @@ struct Sweeper {
     };
     const Byte* row = few.data;
     for (Index left = few.count; left > 0; --left, work += 4, row += few.stride) {
-      if constexpr (Narrow) add_narrow_row(row, v, bytes, work); else add_row(row, v, work);
+      if constexpr (Narrow)
+        add_narrow_row(row, v, bytes, work);
+      else
+        add_row(row, v, work);
       if (kVectorBytes == 64) __builtin_prefetch(row + 96);
       if (unfetched == 0) continue;
       fetch_group();
@@ -93,7 +98,9 @@ struct Sweeper {
   }
 
   template <int Locality>
-  static __attribute__((noinline, aligned(kHotAlignment))) void add_strip(const SweepJob& shared, Columns columns, Sum* strip) {
+  static __attribute__((noinline, aligned(kHotAlignment))) void add_strip(const SweepJob& shared,
+                                                                          Columns columns,
+                                                                          Sum* strip) {
     const SweepJob job = shared;  // a local that the stores cannot alias
     // The strips are too narrow for the hardware's prefetcher. From a cache it is enough to fetch
     // a little further along the same rows; memory needs the time that a whole strip takes.
@@ -101,7 +108,9 @@ struct Sweeper {
     const Index width = columns.end - columns.begin, stride = job.b_stride;
     const bool along = job.home != Home::kMemory && width >= 4 * kWidth;
     const Index turn = along ? columns.end - kAhead : 0;
-    const Index down = at_least(kRows, 4) * stride * (job.home == Home::kMemory && job.few.count < 16 ? 2 : 1), below = down + (along ? kAhead - width : 63);
+    const Index down = at_least(kRows, 4) * stride *
+                       (job.home == Home::kMemory && job.few.count < 16 ? 2 : 1),
+                below = down + (along ? kAhead - width : 63);
     for (Index k = 0; k < job.depth; k += kRows) {
       const FewVectors few{job.few.data + k * kElement, job.few.stride, job.few.count, nullptr, 0};
       Sum* work = strip;
@@ -113,7 +122,9 @@ struct Sweeper {
       for_each_patch<kWidth>(columns, k + kRows <= job.depth,
                              [&](auto edge, Index at, Index bytes) __attribute__((always_inline)) {
                                const Byte* b = job.b + k * job.b_stride + at;
-                               add_patch<edge.kValue, Locality>(few, b, job.b_stride, job.depth - k, bytes, b + (at < turn ? kAhead : below), work);
+                               add_patch<edge.kValue, Locality>(
+                                   few, b, job.b_stride, job.depth - k, bytes,
+                                   b + (at < turn ? kAhead : below), work);
                                work += 4 * few.count;
                              });
     }
@@ -123,8 +134,12 @@ struct Sweeper {
     // With few rows, L1 must also hold the long pieces of b that are on their way.
     const Index room = at_most(at_least<Index>(job.few.count + 1, 8) << 10, kCachedStripBytes);
     // Rows a multiple of 2048 apart share two sets of L1, and would push each other out.
-    const auto add = kVectorBytes > 16 && job.home == Home::kMemory && job.b_stride % 2048 == 0 ? add_strip<2> : add_strip<3>;
-    for_each_strip<Dot, kNarrow>(job, job.few.count, room, [&](const Columns& columns, Sum* strip) { add(job, columns, strip); });
+    const auto add = kVectorBytes > 16 && job.home == Home::kMemory && job.b_stride % 2048 == 0
+                         ? add_strip<2>
+                         : add_strip<3>;
+    for_each_strip<Dot, true, kNarrow>(job, job.few.count, room, [&](const Columns& columns, Sum* strip) {
+      add(job, columns, strip);
+    });
   }
 };
 
