@@ -164,6 +164,7 @@ struct DepthwiseJob {
   Index line_count;
   Index width;
   Index channels;
+  Index pitch;    // between pixels of a line; only the 3x3 and the grouped loops take any
   Index first_x;  // of the first pixel's first tap; positions outside the line hold `fill`
   Index stride;
   Index dilation;
@@ -176,6 +177,15 @@ struct DepthwiseJob {
   Byte* sums;
   Index sums_stride;
   Index next_line;  // from the sums of one line of the output to the next, for depthwise_3x3
+};
+
+// Turns a DepthwiseJob into one for small groups. Its lines are the image's own rows, not yet
+// flipped, with kMaxVectorBytes more to read, and its weights are vectors:
+// [outputs][line][word][tap].
+struct Groups {
+  Index words;           // of 32 bits, in one group's inputs
+  const Index* offsets;  // into a pixel, of the vector that holds all inputs of a vector of outputs
+  const std::int32_t* lanes;  // of that vector, where each output's inputs start; in whole vectors
 };
 
 // How sums become results; docs/arithmetic.md has the formulas.
@@ -258,6 +268,8 @@ struct Engine {
   // Returns the sum of the bytes written, and pads them with zeros to a whole vector.
   std::int32_t (*copy_and_sum)(const Byte* source, Index count, Reading, Byte* target);
   void (*depthwise)(const DepthwiseJob&);
+  // Null for 8 bits without a dot-product instruction.
+  void (*grouped)(const DepthwiseJob&, const Groups&);
   // Only for float32, with no dilation along the line and a stride of 1 or 2. Given `stride` more
   // lines than three, it makes the next line of the output too.
   void (*depthwise_3x3)(const DepthwiseJob&);

@@ -15,16 +15,16 @@ Channels channels_of(py::handle x) {
   return {array.data, array.shape[0], array.shape[1], array.shape[2]};
 }
 
-py::tuple measure(py::handle kernel, py::handle x) {
+py::tuple measure(py::handle kernel, py::handle x, bool symmetric, int low) {
   const Kernel& chosen = kernel_at(kernel);
   const Channels source = channels_of(x);
-  Vector<float> magnitudes(source.count), scales(source.count);
+  Vector<float> scales(source.count);
   Vector<std::int32_t> zero_points(source.count);
   run_released(static_cast<double>(source.size()) / 2, [&](const Team& team) {
-    measure_channels(chosen, source, magnitudes.mutable_data(), scales.mutable_data(),
+    measure_channels(chosen, source, symmetric, low, scales.mutable_data(),
                      zero_points.mutable_data(), team);
   });
-  return py::make_tuple(magnitudes, scales, zero_points);
+  return py::make_tuple(scales, zero_points);
 }
 
 bool quantize(py::handle kernel, py::handle x, const Vector<float>& scales,
@@ -38,6 +38,15 @@ bool quantize(py::handle kernel, py::handle x, const Vector<float>& scales,
                                target, team);
   });
   return finite;
+}
+
+py::tuple quantize_multipliers(const py::array_t<double, py::array::c_style>& reals) {
+  const std::vector<py::ssize_t> shape(reals.shape(), reals.shape() + reals.ndim());
+  Vector<std::int32_t> multipliers(shape), shifts(shape);
+  for (Index i = 0; i < reals.size(); ++i)
+    std::tie(multipliers.mutable_data()[i], shifts.mutable_data()[i]) =
+        quantize_multiplier(reals.data()[i]);
+  return py::make_tuple(multipliers, shifts);
 }
 
 // sums and out are (batch, rows, columns).
@@ -71,6 +80,7 @@ Vector<std::int64_t> crowded_minimums(py::handle weights, bool depth_is_rows) {
 void bind_elementwise(py::module_& module) {
   module.def("measure", measure);
   module.def("quantize", quantize);
+  module.def("quantize_multipliers", quantize_multipliers);
   module.def("requantize", requantize_batch);
   module.def("crowded_minimums", crowded_minimums);
 }

@@ -37,14 +37,11 @@ py::capsule make_plan(py::handle spec) {
     set_reals(plan->doubles, 0.0);
   else
     set_reals(plan->singles, 0.0F);
-  plan->largest_bias = plan->bias.largest();
-  plan->largest_scale = plan->singles.scale.largest();
-  plan->needs.offset = plan->singles.offset.nonzero();
   if (plan->result != Type::kFloat32 && plan->result != Type::kFloat64) {
     plan->low = number("low");
     plan->high = number("high");
   }
-  plan->look_for_scale();
+  plan->find_shortcuts();
   return to_capsule(std::move(plan));
 }
 

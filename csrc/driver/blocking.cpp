@@ -146,7 +146,7 @@ Blocking choose_blocking(const Product& p, int threads) {
     block_tiles(p, blocking);
   else
     block_skinny(p, blocking);
-  if (p.is_wide()) {
+  if (!p.is_real() && p.depth.elements() > kSpanDepth) {
     blocking.task_rows = std::min<Index>(blocking.task_rows, 240);
     blocking.task_columns = std::min<Index>(blocking.task_columns, 256);
   }

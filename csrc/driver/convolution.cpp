@@ -38,10 +38,11 @@ Convolution::Convolution(const Kernel& kernel, Type type, const Byte* filters,
   // With enough outputs to each input, a group fills a tile's vectors and is better off there.
   const bool fills_tiles =
       shape_.outputs / shape_.groups >= kernel.vector_bytes / (shape_.groups == 1 ? 4 : 1);
-  if (shape_.channels == 1 && !fills_tiles && !plan.is_wide(type, taps)) {
-    layout_ = {1, false, {0, 1, 0, taps}};
-    depthwise_.emplace(kernel, type, Matrix{const_cast<Byte*>(filters), element, taps * element},
-                       shape_.height, shape_.width, shape_.outputs, plan.b_zero_point);
+  const bool lanewise =
+      (shape_.channels == 1 && !fills_tiles) || suits_grouped(kernel, type, shape_);
+  if (lanewise && !plan.is_wide(type, taps * shape_.channels)) {
+    layout_ = {1, false, {0, 1, 0, taps * shape_.channels}};
+    depthwise_.emplace(kernel, type, filters, shape_, plan.b_zero_point);
     return;
   }
   std::vector<Byte> joined;

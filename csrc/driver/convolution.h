@@ -8,12 +8,6 @@
 
 namespace fastgemm {
 
-struct FilterShape {
-  Index outputs, height, width, channels;  // channels per group
-  Index groups;
-  Index dilation_x;
-};
-
 class Convolution {
  public:
   // `filters` is dense OHWI. The plan is the one that allows the largest sums.

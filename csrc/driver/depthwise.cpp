@@ -5,40 +5,75 @@
 
 namespace fastgemm {
 
-DepthwiseFilter::DepthwiseFilter(const Kernel& kernel, Type type, const Matrix& taps, Index height,
-                                 Index width, Index channels,
-                                 const PerIndex<std::int32_t>& zero_point)
-    : sums(channels) {
-  const bool real = type == Type::kFloat32;
-  const Index group = engine_for(kernel, type).depthwise_group, unit = real ? 4 : group;
-  line_count = ceil_div(height, group);
-  const auto weight = [&](Index tap, Index c) {
-    const Byte value = *taps.at(tap, c);
+bool suits_grouped(const Kernel& kernel, Type type, const FilterShape& shape) {
+  const Index lanes = kernel.vector_bytes / 4, outputs = shape.outputs / shape.groups,
+              bytes = shape.channels * size_of(type);
+  // Tiles do well with 16 outputs to a group, and narrow ones in float32 with a vector.
+  const Index most = lanes == 16 ? 16 : type == Type::kFloat32 ? lanes - 1 : 15;
+  if (engine_for(kernel, type).grouped == nullptr || shape.groups == 1 || outputs < 1 ||
+      outputs > most || bytes == 0 || bytes % 4 != 0 ||
+      (shape.channels == 1 && (outputs == 1 || lanes < 16)))
+    return false;
+  const Index most_groups =
+      lanes % outputs == 0 ? lanes / outputs : (lanes + 2 * outputs - 2) / outputs;
+  return most_groups * bytes <= kernel.vector_bytes;
+}
+
+DepthwiseFilter::DepthwiseFilter(const Kernel& kernel, Type type, const Byte* filters,
+                                 const FilterShape& shape, const PerIndex<std::int32_t>& zero_point)
+    : sums(shape.outputs) {
+  const bool real = type == Type::kFloat32, grouped = suits_grouped(kernel, type, shape);
+  const Index element = size_of(type), depth = shape.height * shape.width * shape.channels;
+  const Index group = grouped ? 1 : engine_for(kernel, type).depthwise_group,
+              unit = grouped || real ? 4 : group;
+  line_count = ceil_div(shape.height, group);
+  const auto weight = [&](Index output, Index k) {
+    const Byte value = filters[output * depth + k];
     return (type == Type::kInt8 ? int{static_cast<std::int8_t>(value)} : int{value}) -
-           zero_point[c];
+           zero_point[output];
   };
-  for (Index c = 0; c < channels && !real; ++c) {
-    for (Index tap = 0; tap < height * width; ++tap) {
-      sums[c] += weight(tap, c);
-      layers = std::max(layers, ceil_div(std::abs(weight(tap, c)), 127));
+  const int least = grouped ? -128 : -127;
+  int lowest = 0, highest = 0;
+  for (Index c = 0; c < shape.outputs && !real; ++c) {
+    for (Index k = 0; k < depth; ++k) {
+      sums[c] += weight(c, k);
+      lowest = std::min(lowest, weight(c, k));
+      highest = std::max(highest, weight(c, k));
     }
   }
-  const Index tap_bytes = channels * unit, layer_bytes = line_count * width * tap_bytes;
-  const Index bytes = layers * layer_bytes + 4 * kMaxVectorBytes;
+  layers = std::max({Index{1}, ceil_div(highest, 127), ceil_div(-lowest, -least)});
+
+  // Outputs lie side by side in blocks: a vector each if grouped, and otherwise one for all.
+  const Index block = grouped ? kernel.vector_bytes / 4 : std::max<Index>(shape.outputs, 1);
+  const Index tap_bytes = block * unit, word_bytes = shape.width * tap_bytes,
+              line_bytes = ceil_div(shape.channels * element, 4) * word_bytes,
+              layer_bytes = line_count * line_bytes;
+  const Index bytes = ceil_div(shape.outputs, block) * layers * layer_bytes + 4 * kMaxVectorBytes;
   weights = allocate(bytes);
   std::memset(weights.get(), 0, bytes);
-  for (Index c = 0; c < channels; ++c) {
-    for (Index y = 0; y < height; ++y) {
-      Byte* target = weights.get() + y / group * width * tap_bytes + c * unit + y % group;
-      for (Index tap = y * width; tap < (y + 1) * width; ++tap, target += tap_bytes) {
-        if (real) std::memcpy(target, taps.at(tap, c), 4);
-        for (int rest = real ? 0 : weight(tap, c), layer = 0; rest != 0; ++layer) {
-          const int part = std::clamp(rest, -127, 127);
-          target[layer * layer_bytes] = static_cast<Byte>(part);
-          rest -= part;
+  for (Index c = 0; c < shape.outputs; ++c) {
+    Byte* first = weights.get() + c / block * layers * layer_bytes + c % block * unit;
+    for (Index y = 0, k = 0; y < shape.height; ++y) {
+      Byte* line = first + y / group * line_bytes + y % group;
+      for (Index x = 0; x < shape.width; ++x) {
+        for (Index at = 0; at < shape.channels * element; at += element, ++k) {
+          Byte* target = line + at / 4 * word_bytes + x * tap_bytes + at % 4;
+          if (real) std::memcpy(target, filters + (c * depth + k) * 4, 4);
+          for (int rest = real ? 0 : weight(c, k); rest != 0; target += layer_bytes) {
+            const int part = std::clamp(rest, least, 127);
+            *target = static_cast<Byte>(part);
+            rest -= part;
+          }
         }
       }
     }
+  }
+  if (!grouped) return;
+  words = shape.channels * element / 4;
+  lanes.resize(align_up(shape.outputs, block));
+  for (Index c = 0, per_group = shape.outputs / shape.groups; c < shape.outputs; ++c) {
+    if (c % block == 0) offsets.push_back(c / per_group * words * 4);
+    lanes[c] = static_cast<std::int32_t>(c / per_group * words - offsets.back() / 4);
   }
 }
 
@@ -68,6 +103,13 @@ const Byte* DepthwiseTask::image_row(Index line, Index tap, Index x) const {
   return p.a.data + ((line / y.outputs * y.size + at) * patches.x.size + x) * patches.pixel_bytes;
 }
 
+const Byte* DepthwiseTask::loose_row(Index line, Index tap, Range xs, Index excess) const {
+  const Byte* row = image_row(line, tap, xs.begin);
+  const Index bytes = xs.size() * patches.pixel_bytes;
+  if (row == nullptr || patches.end - row >= bytes + excess) return row;
+  return static_cast<Byte*>(std::memcpy(task.scratch.take(bytes), row, bytes));
+}
+
 Range DepthwiseTask::wanted_by(Range pixels) const {
   const Window& x = patches.x;
   return {x.position(pixels.begin, 0), x.position(pixels.end - 1, x.taps - 1) + 1};
@@ -85,6 +127,7 @@ DepthwiseJob DepthwiseTask::job_for(const Byte* const* lines, Index count, Range
           count,
           span.size(),
           p.n,
+          patches.pixel_bytes,
           x.position(pixels.begin, 0) - span.begin,
           x.stride,
           x.dilation,
@@ -110,6 +153,7 @@ void DepthwiseFilter::run(const Product& p, Team team) const {
     const Task task(p, {lines * i / tasks * width, lines * (i + 1) / tasks * width}, {0, p.n},
                     worker);
     const DepthwiseTask share(*this, task);
+    if (words != 0) return run_grouped(share);
     if (!run_3x3(share)) run_interleaved(share);
   });
 }

@@ -3,61 +3,95 @@
 namespace fastgemm {
 namespace {
 
+// Runs of pixels grow with the dilation, and this bounds their scratch.
+constexpr Index kMostDilation = 36;
+
 // Calls action(job, rows) with the image's own rows, each readable `excess` bytes past its end.
-// If `pairs`, a job takes two lines of the output where it can.
+// If `pairs`, a job also takes the line of the output that shares most of its rows, where it can.
 template <class Action>
 void for_each_3x3(const DepthwiseTask& t, Index most_pixels, Index excess, bool pairs,
                   Action action) {
   const Window &x = t.patches.x, &y = t.patches.y;
-  for_each_piece({0, x.outputs}, most_pixels, 4, [&](Range pixels) {
+  for_each_piece({0, x.outputs}, most_pixels * x.dilation, 4, [&](Range pixels) {
     const Scratch::Scope scope(t.task.scratch);
     const Range xs = t.inside(t.wanted_by(pixels));
-    const Index bytes = xs.size() * t.patches.pixel_bytes, end = t.task.rows.end / x.outputs;
-    const Byte* padding = t.make_padding(bytes);
-    for (Index line = t.task.rows.begin / x.outputs; line < end;) {
+    const Index end = t.task.rows.end / x.outputs;
+    const Byte* padding = t.make_padding(xs.size() * t.patches.pixel_bytes);
+    const auto run_line = [&](Index line, Index count) {
       const Scratch::Scope inner(t.task.scratch);
-      const bool paired = pairs && line + 1 < end && (line + 1) % y.outputs != 0;
-      const Index count = paired ? 3 + y.stride : 3;
       const Byte* lines[5];
       for (Index tap = 0; tap < count; ++tap) {
-        const Byte* row = t.image_row(line, tap, xs.begin);
-        if (row != nullptr && t.patches.end - row < bytes + excess)
-          row = static_cast<Byte*>(std::memcpy(t.task.scratch.take(bytes), row, bytes));
+        const Byte* row = t.loose_row(line, tap, xs, excess);
         lines[tap] = row != nullptr ? row : padding;
       }
       action(t.job_for(lines, count, xs, pixels, {}),
              Range{line * x.outputs + pixels.begin, line * x.outputs + pixels.end});
       t.task.worker.did(16 * pixels.size() * t.p.n * t.p.depth.elements());
-      line += paired ? 2 : 1;
+    };
+    for (Index line = t.task.rows.begin / x.outputs, band = 2 * y.dilation; line < end;) {
+      const bool paired = pairs && line + band <= end && line % y.outputs + band <= y.outputs;
+      for (Index i = 0; i < (paired ? y.dilation : 1); ++i)
+        run_line(line + i, paired ? 3 + y.stride : 3);
+      line += paired ? band : 1;
     }
   });
 }
 
+// With a dilation, each phase of the pixels is an ordinary job of its own. Calls action(job,
+// phase).
+template <class Action>
+void for_each_phase(const DepthwiseJob& job, Action action) {
+  const Index phases = job.dilation;
+  if (phases == 1) return action(job, 0);
+  for (Index phase = 0; phase < std::min(phases, job.pixels); ++phase) {
+    const Index x = job.first_x + phase, skipped = (x % phases + phases) % phases;
+    const Byte* lines[5];
+    for (Index i = 0; i < job.line_count; ++i) lines[i] = job.lines[i] + skipped * job.pitch;
+    DepthwiseJob part = job;
+    part.lines = lines;
+    part.width = ceil_div(job.width - skipped, phases);
+    part.pitch *= phases;
+    part.first_x = (x - skipped) / phases;
+    part.dilation = 1;
+    part.pixels = ceil_div(job.pixels - phase, phases);
+    part.sums += phase * job.sums_stride;
+    part.sums_stride *= phases;
+    action(part, phase);
+  }
+}
+
 void run_fused_3x3(const DepthwiseTask& t, FusedDepthwise fused) {
-  for_each_3x3(t, std::max<Index>(16384 / t.p.n, 16), kMaxVectorBytes, false,
-               [&](const DepthwiseJob& job, Range rows) {
-                 fused(job,
-                       t.output.stage_job(rows, t.task.columns, {}, t.p.out.from(rows.begin, 0)));
-               });
+  const Index most = std::max<Index>(16384 / t.p.n, 16),
+              stride = t.p.out.row_stride * t.patches.x.dilation;
+  for_each_3x3(t, most, kMaxVectorBytes, false, [&](const DepthwiseJob& job, Range rows) {
+    for_each_phase(job, [&](const DepthwiseJob& part, Index phase) {
+      fused(part, t.output.stage_job(rows, t.task.columns, {},
+                                     {t.p.out.at(rows.begin + phase, 0), stride}));
+    });
+  });
 }
 
 void run_real_3x3(const DepthwiseTask& t) {
-  const bool pairs = t.patches.y.stride == t.patches.x.stride && t.patches.y.dilation == 1;
-  const Index width = t.patches.x.outputs;
+  const Window &x = t.patches.x, &y = t.patches.y;
+  const bool pairs = y.stride == x.stride && (y.dilation == 1 || y.stride == 1);
+  const Index apart = x.outputs * y.dilation;
+  const auto run = [&](const DepthwiseJob& job) {
+    for_each_phase(job, [&](const DepthwiseJob& part, Index) { t.engine.depthwise_3x3(part); });
+  };
   // Sums that wait for a stage should stay in L1.
   const Index most = t.output.holds_sums() ? 16384 : 2048;
   for_each_3x3(t, std::max<Index>(most / t.p.n, 16), 0, pairs, [&](DepthwiseJob job, Range rows) {
     job.sums = t.p.out.at(rows.begin, 0);
     job.sums_stride = t.p.out.row_stride;
-    job.next_line = width * t.p.out.row_stride;
+    job.next_line = apart * t.p.out.row_stride;
     const Index lines = job.line_count == 3 ? 1 : 2;
-    if (t.output.holds_sums()) return t.engine.depthwise_3x3(job);
+    if (t.output.holds_sums()) return run(job);
     job.sums_stride = align_up(t.p.n * 4, t.p.kernel->vector_bytes);
     job.next_line = rows.size() * job.sums_stride;
     job.sums = t.task.scratch.take(lines * job.next_line);
-    t.engine.depthwise_3x3(job);
+    run(job);
     for (Index i = 0; i < lines; ++i) {
-      t.output.take({rows.begin + i * width, rows.end + i * width}, t.task.columns,
+      t.output.take({rows.begin + i * apart, rows.end + i * apart}, t.task.columns,
                     job.sums + i * job.next_line, job.sums_stride);
     }
   });
@@ -67,7 +101,8 @@ void run_real_3x3(const DepthwiseTask& t) {
 
 bool run_3x3(const DepthwiseTask& t) {
   const Window& x = t.patches.x;
-  if (x.taps != 3 || t.patches.y.taps != 3 || x.dilation != 1 || x.stride > 2 || t.p.n != t.inputs)
+  if (x.taps != 3 || t.patches.y.taps != 3 || x.stride > (x.dilation == 1 ? 2 : 1) ||
+      x.dilation > kMostDilation || t.p.n != t.inputs)
     return false;
   if (t.p.is_real()) {
     run_real_3x3(t);

@@ -55,7 +55,6 @@ const Byte* make_line(const DepthwiseTask& t, Index line, Index first_tap, Range
 
 void run_pixels_of(const DepthwiseTask& t, Index line, Range pixels, const Byte* padding) {
   const Scratch::Scope scope(t.task.scratch);
-  const Window& x = t.patches.x;
   const Index count = t.filter.line_count * t.filter.layers;
   const Range wanted = t.wanted_by(pixels), xs = t.inside(wanted);
   // A line that is copied anyway takes a thin margin of padding along, which spares the kernel
@@ -68,13 +67,9 @@ void run_pixels_of(const DepthwiseTask& t, Index line, Range pixels, const Byte*
                    ? make_line(t, line, i * t.engine.depthwise_group, xs, span, padding)
                    : lines[i - t.filter.line_count];
   }
-  const Range rows{line * x.outputs + pixels.begin, line * x.outputs + pixels.end};
-  const Index stride = align_up(t.p.n * 4, t.p.kernel->vector_bytes);
-  const Matrix sums = t.output.holds_sums()
-                          ? t.p.out.from(rows.begin, 0)
-                          : Matrix{t.task.scratch.take(rows.size() * stride), stride, 4};
-  t.engine.depthwise(t.job_for(lines, count, span, pixels, sums));
-  if (!t.output.holds_sums()) t.output.take(rows, t.task.columns, sums.data, sums.row_stride);
+  t.deliver(line, pixels, [&](const Matrix& sums) {
+    t.engine.depthwise(t.job_for(lines, count, span, pixels, sums));
+  });
 }
 
 }  // namespace

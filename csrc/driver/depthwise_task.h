@@ -1,4 +1,4 @@
-// One thread's lines of a depthwise convolution, as both ways of running them see it.
+// One thread's lines of a depthwise convolution, as all ways of running them see it.
 #pragma once
 
 #include "driver/depthwise.h"
@@ -15,6 +15,8 @@ struct DepthwiseTask {
 
   // The row of the image under this tap for a line of the output, from pixel x on; null if none.
   const Byte* image_row(Index line, Index tap, Index x) const;
+  // The same for `xs`, copied if it could not be read `excess` bytes past its end.
+  const Byte* loose_row(Index line, Index tap, Range xs, Index excess) const;
 
   // The positions along a line that these outputs read, and those of them in the image.
   Range wanted_by(Range pixels) const;
@@ -23,6 +25,17 @@ struct DepthwiseTask {
   // For lines that cover the positions in `span`.
   DepthwiseJob job_for(const Byte* const* lines, Index count, Range span, Range pixels,
                        const Matrix& sums) const;
+
+  // Has fill(sums) make the sums of these pixels of a line, and takes them to the output.
+  template <class Fill>
+  void deliver(Index line, Range pixels, Fill fill) const {
+    const Index first = line * patches.x.outputs,
+                stride = align_up(p.n * 4, p.kernel->vector_bytes);
+    if (output.holds_sums()) return fill(p.out.from(first + pixels.begin, 0));
+    const Matrix sums{task.scratch.take(pixels.size() * stride), stride, 4};
+    fill(sums);
+    output.take({first + pixels.begin, first + pixels.end}, task.columns, sums.data, stride);
+  }
 
   const DepthwiseFilter& filter;
   const Task& task;
@@ -37,6 +50,9 @@ struct DepthwiseTask {
 
 // Any filter, from lines that are interleaved in scratch.
 void run_interleaved(const DepthwiseTask& task);
+
+// Small groups.
+void run_grouped(const DepthwiseTask& task);
 
 // The usual filter, straight from the image. Returns false if it does not suit.
 bool run_3x3(const DepthwiseTask& task);

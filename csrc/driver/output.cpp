@@ -7,15 +7,16 @@
 namespace fastgemm {
 namespace {
 
-// Adds the bias, and tells whether every total fits int32.
-template <class Sum>
+// Adds the bias, and tells whether the totals are int32. If Saturates, a bias stops at its limits.
+template <bool Saturates, class Sum>
 bool narrow_with_bias(const Sum* sums, Strip<std::int32_t> bias, Index count,
                       std::int32_t* __restrict target) {
   Sum lost = 0;
   const auto add = [&](Index j, std::int32_t b) {
-    const auto x = static_cast<std::int32_t>(sums[j]);
-    target[j] = x + b;
-    lost |= (sums[j] ^ x) | ((target[j] ^ x) & (target[j] ^ b)) >> 31;
+    const auto x = static_cast<std::int32_t>(sums[j]), total = x + b;
+    const std::int32_t wrapped = ((total ^ x) & (total ^ b)) >> 31;
+    target[j] = Saturates && wrapped != 0 ? (x >> 31) ^ INT32_MAX : total;
+    lost |= (sums[j] ^ x) | (Saturates ? 0 : wrapped);
   };
   if (bias.step != 0) {
     for (Index j = 0; j < count; ++j) add(j, bias.data[j]);
@@ -37,7 +38,8 @@ Output::Output(const Task& task) : task_(task), plan_(*task.product.plan), needs
   sums_are_results_ =
       plan_.scaling == Scaling::kNone && !plan_.needs.clamp && size_of(plan_.result) == 4;
   dense_ = p.top == nullptr && p.out.column_stride == size_of(plan_.result);
-  holds_sums_ = sums_are_results_ && dense_ && !p.is_wide();
+  is_wide_ = p.is_wide();
+  holds_sums_ = sums_are_results_ && dense_ && !is_wide_;
 }
 
 Strip<float> Output::row_scales(Index row) const {
@@ -100,7 +102,7 @@ void Output::run_stage(Range rows, Range columns, const Matrix& sums, const Matr
 
 FusedMultiply Output::fused_multiply() const {
   const Product& p = task_.product;
-  return dense_ && !p.is_real() && !p.is_wide()
+  return dense_ && !p.is_real() && !is_wide_
              ? p.engine().choose_fused(plan_.scaling, plan_.result, needs_)
              : nullptr;
 }
@@ -124,8 +126,8 @@ void Output::take_columns(const Matrix& sums) const {
   const Product& p = task_.product;
   const Range rows = task_.rows;
   // One column of like rows is as good as one row.
-  if (p.n == 1 && p.top == nullptr && p.out.row_stride == size_of(plan_.result) &&
-      wide_ == nullptr && plan_.rows < 0 && !p.quantizes_rows) {
+  if (p.n == 1 && p.top == nullptr && p.out.row_stride == size_of(plan_.result) && !is_wide_ &&
+      plan_.rows < 0 && !p.quantizes_rows) {
     return run_stage({0, 1}, {0, rows.size()}, sums, p.out.from(rows.begin, 0));
   }
   constexpr Index kRows = 64;
@@ -139,7 +141,9 @@ void Output::take_columns(const Matrix& sums) const {
 }
 
 void Output::take(Range rows, Range columns, Byte* sums, Index stride) const {
-  if (wide_ == nullptr) return deliver_narrow(rows, columns, sums, stride);
+  if (!is_wide_) return deliver_narrow(rows, columns, sums, stride);
+  if (wide_ == nullptr)
+    return take_unbiased(rows, columns, reinterpret_cast<const std::int32_t*>(sums), stride / 4);
   for (Index i = 0; i < rows.size(); ++i) {
     const auto* from = reinterpret_cast<const std::int32_t*>(sums + i * stride);
     std::int64_t* to = wide_ + (rows.begin - task_.rows.begin + i) * task_.columns.size() +
@@ -158,8 +162,10 @@ void Output::take_unbiased(Range rows, Range columns, const Sum* sums, Index str
   for_each_piece(rows, height, [&](Range some) {
     bool fits = true;
     for (Index i = 0; i < some.size() && fits; ++i) {
-      fits =
-          narrow_with_bias(row_of(some.begin + i), plan_.bias.from(j), count, narrow + i * count);
+      fits = (plan_.saturates_in_int32 ? narrow_with_bias<true, Sum>
+                                       : narrow_with_bias<false, Sum>)(row_of(some.begin + i),
+                                                                       plan_.bias.from(j), count,
+                                                                       narrow + i * count);
     }
     if (fits) return deliver_narrow(some, columns, reinterpret_cast<Byte*>(narrow), count * 4);
     deliver(some, columns, [&](Range part, Byte* target, Index target_stride) {

@@ -13,11 +13,11 @@ class Output {
   bool holds_sums() const { return holds_sums_; }
 
   // Calls action(span) for each span of the depth; it must pass every sum of the task to take().
-  // A wide product adds its spans in 64 bits; any other is one span.
+  // If there are several, they are added in 64 bits.
   template <class Action>
   void for_each_span(Action action) {
     const Slice depth = task_.product.depth;
-    if (task_.product.is_wide())
+    if (is_wide_ && depth.elements() > kSpanDepth)
       wide_ = task_.scratch.take_zeros<std::int64_t>(task_.rows.size() * task_.columns.size());
     for_each_slice(depth, task_.product.is_real() ? depth.elements() : kSpanDepth,
                    [&](const Slice& span, bool, bool) {
@@ -53,7 +53,7 @@ class Output {
   const Plan& plan_;
   StageNeeds needs_;
   Stage stage_;
-  bool sums_are_results_, dense_, holds_sums_;
+  bool sums_are_results_, dense_, is_wide_, holds_sums_;
   std::int64_t* wide_ = nullptr;
 };
 

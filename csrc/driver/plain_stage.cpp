@@ -21,9 +21,14 @@ void put(Byte* out, Index j, T value) {
 }
 
 template <class T>
+T dequantized(T sum, T scale, T offset, T low, T high) {
+  const T x = sum * scale + offset, raised = x < low ? low : x;
+  return high < raised ? high : raised;
+}
+
+template <class T>
 T dequantized(const RealParameters<T>& real, T sum, T row_scale, Index column) {
-  return std::min(std::max(sum * (row_scale * real.scale[column]) + real.offset[column], real.low),
-                  real.high);
+  return dequantized(sum, row_scale * real.scale[column], real.offset[column], real.low, real.high);
 }
 
 // (x * m + add) >> 31, without 128-bit integers.
@@ -51,9 +56,17 @@ Wide rounded(const Plan& plan, Wide x, Index column) {
 void widen_row(const Plan& plan, const std::int32_t* __restrict sums, Index row, Index column,
                Index count, Byte* __restrict out) {
   if (plan.result == Type::kFloat64) {
-    const double row_scale = plan.doubles.row_scale[row];
-    for (Index j = 0; j < count; ++j)
-      put(out, j, dequantized<double>(plan.doubles, sums[j], row_scale, column + j));
+    const RealParameters<double>& real = plan.doubles;
+    const double row_scale = real.row_scale[row], low = real.low, high = real.high;
+    // In pieces this long, even one value for all lies side by side, so the loop vectorizes.
+    for_each_piece({0, count}, kMaxPanelColumns, [&](Range some) {
+      const double *scale = real.scale.from(column + some.begin).data,
+                   *offset = real.offset.from(column + some.begin).data;
+      Byte* __restrict target = out + some.begin * sizeof(double);
+      for (Index j = 0; j < some.size(); ++j)
+        put(target, j,
+            dequantized<double>(sums[some.begin + j], row_scale * scale[j], offset[j], low, high));
+    });
   } else if (plan.needs.clamp) {
     for (Index j = 0; j < count; ++j) put(out, j, std::clamp<Wide>(sums[j], plan.low, plan.high));
   } else {

@@ -4,6 +4,18 @@
 
 namespace fastgemm {
 
+std::pair<std::int32_t, std::int32_t> quantize_multiplier(double real) {
+  int shift = 0;
+  std::int64_t multiplier = std::llround(std::frexp(real, &shift) * 0x1p31);
+  if (multiplier > INT32_MAX) {
+    multiplier /= 2;
+    ++shift;
+  }
+  if (shift < -31) return {0, 0};
+  if (shift > 30) return {INT32_MAX, 30};
+  return {static_cast<std::int32_t>(multiplier), shift};
+}
+
 void Plan::set_fixed_point(std::vector<std::int32_t> multipliers,
                            std::vector<std::int32_t> shifts) {
   // From here on any sum but 0 saturates every result type.
@@ -26,6 +38,19 @@ void Plan::set_fixed_point(std::vector<std::int32_t> multipliers,
     shifts[i] = -31;
   }
   narrow = {PerIndex<std::int32_t>(multipliers), PerIndex<std::int32_t>(shifts)};
+}
+
+void Plan::find_shortcuts() {
+  largest_bias = bias.largest();
+  largest_scale = singles.scale.largest();
+  needs.offset = singles.offset.nonzero();
+  // From this power of two on, a multiplier takes the limits of int32 past those of the result.
+  const int least = 8 * static_cast<int>(size_of(result)) - 30;
+  if (scaling == Scaling::kFloat)
+    saturates_in_int32 = !needs.offset && singles.scale.least() >= std::ldexp(1.0F, least);
+  if (scaling == Scaling::kSingle || scaling == Scaling::kDouble)
+    saturates_in_int32 = narrow.multiplier.least() >= 1 << 30 && narrow.shift.least() > least;
+  look_for_scale();
 }
 
 // Both roundings rise in steps, so they agree everywhere if each step comes at the same sum.

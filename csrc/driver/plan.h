@@ -25,6 +25,7 @@ class PerIndex {
   }
 
   bool varies() const { return step_ != 0; }
+  T least() const { return *std::min_element(values_.begin(), values_.end()); }
   float largest() const {
     const auto [low, high] = std::minmax_element(values_.begin(), values_.end());
     return std::max(-static_cast<float>(*low), static_cast<float>(*high));
@@ -50,6 +51,9 @@ struct FixedPoint {
   PerIndex<std::int32_t> multiplier, shift;
 };
 
+// The nearest multiplier and shift to a finite value of 0 or more.
+std::pair<std::int32_t, std::int32_t> quantize_multiplier(double real);
+
 struct Plan {
   Scaling scaling;
   Type result;
@@ -64,6 +68,7 @@ struct Plan {
   std::int32_t zero_point;
   std::int64_t low, high;
   StageNeeds needs;
+  bool saturates_in_int32;  // so that larger sums give what its limits give
   float largest_bias, largest_scale;
 
   // Whether sums must be carried in 64 bits.
@@ -72,7 +77,10 @@ struct Plan {
   }
 
   void set_fixed_point(std::vector<std::int32_t> multipliers, std::vector<std::int32_t> shifts);
-  // Sets needs.scale_suffices and its scale, if there is one. Comes after all else is set.
+  // Once the parameters are all set, works out which steps they let the output skip.
+  void find_shortcuts();
+
+ private:
   void look_for_scale();
 };
 

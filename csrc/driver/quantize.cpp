@@ -7,8 +7,8 @@
 
 namespace fastgemm {
 
-void measure_channels(const Kernel& kernel, const Channels& x, float* magnitudes, float* scales,
-                      std::int32_t* zero_points, Team team) {
+void measure_channels(const Kernel& kernel, const Channels& x, bool symmetric, int low,
+                      float* scales, std::int32_t* zero_points, Team team) {
   constexpr Index kChannels = 256;
   // Each channel is one row of each of some matrices.
   const bool across = x.inner == 1 && x.count > 1;
@@ -32,11 +32,13 @@ void measure_channels(const Kernel& kernel, const Channels& x, float* magnitudes
       });
     }
     kernel.elementwise->choose_scales(rows.size(), found);
-    std::copy_n(found.scale, rows.size(), scales + rows.begin);
-    std::copy_n(found.zero_point, rows.size(), zero_points + rows.begin);
     for (Index i = 0; i < rows.size(); ++i) {
       const std::int32_t bits = std::max(found.highest[i], found.lowest[i] & INT32_MAX);
-      std::memcpy(magnitudes + rows.begin + i, &bits, sizeof bits);
+      float magnitude = 0;
+      std::memcpy(&magnitude, &bits, sizeof bits);
+      const float even = bits == 0 ? 1 : std::max(magnitude / 127, 0x1p-126F);
+      scales[rows.begin + i] = symmetric ? even : found.scale[i];
+      zero_points[rows.begin + i] = low + (symmetric ? 128 : found.zero_point[i]);
     }
   });
 }

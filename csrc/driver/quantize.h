@@ -14,9 +14,9 @@ struct Channels {
   Index size() const { return outer * count * inner; }
 };
 
-// Each channel's largest magnitude, and its scale and zero point for asymmetric uint8.
-void measure_channels(const Kernel& kernel, const Channels& x, float* magnitudes, float* scales,
-                      std::int32_t* zero_points, Team team);
+// Each channel's scale and zero point, for the 8-bit type that starts at `low`.
+void measure_channels(const Kernel& kernel, const Channels& x, bool symmetric, int low,
+                      float* scales, std::int32_t* zero_points, Team team);
 
 // Returns false if x is not finite.
 bool quantize_channels(const Kernel& kernel, const Channels& x, const float* scales,

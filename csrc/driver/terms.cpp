@@ -84,7 +84,8 @@ void Terms::set_columns(const std::int32_t* column_sums, Index depth) {
   static const PerIndex<std::int32_t> no_bias;
   const PerIndex<std::int32_t>& bias = p.is_wide() ? no_bias : plan.bias;
   if (need_column_sums_ && !a_varies_) {
-    const int zero = plan.a_zero_point[0] + a_shift_, constant = both_scalar ? zero * k * -row_factor_ : 0;
+    const int zero = plan.a_zero_point[0] + a_shift_,
+              constant = both_scalar ? zero * k * -row_factor_ : 0;
     columns_ = map_values(bias, first, count, array(), [=, sums = centered_sums_](Index j, int b) {
       return b + constant - zero * sums[j];
     });

@@ -123,19 +123,26 @@ class TileLoops {
     return (column - r.columns.begin) >> __builtin_ctz(engine_.panel_columns);
   }
 
-  // Field by field: copying a struct that was just written stalls for as long as a small tile takes.
+  // Field by field: copying a struct that was just written stalls for as long as a small tile
+  // takes.
   MultiplyJob job_for(const Region& r, Range rows, Range columns, Byte* sums, Index stride) const {
     const Index panel = panels_before(r, columns.begin);
     return {{r.a.pointers + (rows.begin - r.rows.begin), r.a.pitch, r.a.segments, r.a.length},
             {r.b.data + panel * r.b.panel_stride, r.b.panel_stride, r.b.group_stride,
              r.b.safe != nullptr ? r.b.safe + panel : nullptr},
-            rows.size(), columns.size(),
-            r.last ? terms_.at(rows.begin, columns.begin) : Start{}, sums, stride, !r.first, flips_};
+            rows.size(),
+            columns.size(),
+            r.last ? terms_.at(rows.begin, columns.begin) : Start{},
+            sums,
+            stride,
+            !r.first,
+            flips_};
   }
 
   bool all_safe(const Region& r, Range columns) const {
     return r.b.safe == nullptr ||
-           std::memchr(r.b.safe + panels_before(r, columns.begin), 0, ceil_div(columns.size(), engine_.panel_columns)) == nullptr;
+           std::memchr(r.b.safe + panels_before(r, columns.begin), 0,
+                       ceil_div(columns.size(), engine_.panel_columns)) == nullptr;
   }
 
   void run_region(const Region& r, Index work_per_sum) {

@@ -22,8 +22,8 @@ FASTGEMM_INLINE void finish_channels(const DepthwiseJob& job, const StageJob& st
   };
   const Byte* const rows[] = {job.lines[0] + channel, job.lines[1] + channel,
                               job.lines[2] + channel};
-  const Index row_bytes = job.width * job.channels;
-  Index at = job.first_x * job.channels;
+  const Index row_bytes = job.width * job.pitch;
+  Index at = job.first_x * job.pitch;
   const auto next_column = [&]() __attribute__((always_inline)) {
     Column column;
     if (__builtin_expect(static_cast<std::size_t>(at) < static_cast<std::size_t>(row_bytes), 1)) {
@@ -34,7 +34,7 @@ FASTGEMM_INLINE void finish_channels(const DepthwiseJob& job, const StageJob& st
     }
     column.v[3] = column.v[2];  // meets a weight of zero
     interleave<4>(column.v);
-    at += job.channels;
+    at += job.pitch;
     return column;
   };
   Bytes weights[3][V];

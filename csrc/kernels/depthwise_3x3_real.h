@@ -15,14 +15,15 @@ struct RealDepthwise3x3 {
   template <bool Tail>
   static FASTGEMM_INLINE void run_channels(const DepthwiseJob& job, Index first, Index pixels,
                                            Index channel, Index bytes) {
-    const Index pitch = job.channels * 4, row_bytes = job.width * pitch;
+    const Index pitch = job.pitch, row_bytes = job.width * pitch;
     const Byte* rows[kRows];
     FASTGEMM_UNROLL
     for (int r = 0; r < kRows; ++r) rows[r] = job.lines[r] + channel * 4;
     Floats weights[9];
     const Byte* weight = job.weights + channel * 4;
     FASTGEMM_UNROLL
-    for (int i = 0; i < 9; ++i, weight = opaque(weight + pitch)) weights[i] = load<Floats>(weight);
+    for (int i = 0; i < 9; ++i, weight = opaque(weight + job.channels * 4))
+      weights[i] = load<Floats>(weight);
     const auto start = load<Floats>(static_cast<const float*>(job.start) + channel);
 
     Floats column[kRows];
@@ -84,7 +85,7 @@ struct RealDepthwise3x3 {
     const DepthwiseJob job = shared;  // a local that the stores cannot alias
     // A run must come back for the next channels while its lines are in cache. Pixels a multiple of
     // 1024 bytes apart share a few sets of it, so they take short runs of aligned vectors.
-    const bool collides = job.channels * 4 * Stride % 1024 == 0;
+    const bool collides = job.pitch * Stride % 1024 == 0;
     const Index run = collides ? 4 / Stride : 16;
     const Index past = (reinterpret_cast<Index>(job.lines[1]) & (kVectorBytes - 1)) / 4;
     const Index second = collides && Stride == 1 ? kLanes - past : kLanes;

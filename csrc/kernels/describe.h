@@ -7,6 +7,7 @@
 #include "kernels/depthwise_3x3_real.h"
 #include "kernels/dots.h"
 #include "kernels/fused.h"
+#include "kernels/grouped.h"
 #include "kernels/pack_weights.h"
 #include "kernels/quantize.h"
 #include "kernels/registry.h"
@@ -59,6 +60,7 @@ constexpr Engine describe_engine(Tuning tuning) {
   if constexpr (DepthwiseDot::kIsDotProduct)
     engine.choose_depthwise_3x3 = choose_usual<Depthwise3x3<Dot>>;
   if constexpr (Loop::kElement == 4) engine.depthwise_3x3 = real_depthwise_3x3;
+  if constexpr (Loop::kElement == 4 || Dot::kIsDotProduct) engine.grouped = grouped<Dot>;
   engine.transpose = transpose<Loop::kElement>;
   return engine;
 }

@@ -119,7 +119,7 @@ FASTGEMM_INLINE void for_each_strip(const SweepJob& job, Index few, Index room, 
     for (Index at = begin, bytes = 0; at < end; at += bytes) {
       bytes = at < begin + head ? head : kWidth;
       deliver_patch<Dot, HasOnes>(job, sums, few, Narrow == 0 || at_most(bytes, end - at) > Narrow,
-                         job.sums + at * (4 / kElement), bytes * (4 / kElement));
+                                  job.sums + at * (4 / kElement), bytes * (4 / kElement));
       sums += 4 * few;
     }
   }

@@ -164,9 +164,10 @@ struct Stream {
     }
     // Beyond the caches, reading whole rows of b is worth more than keeping the sums in L1.
     const bool far = kVectorBytes > 16 && job.home == Home::kMemory;
-    for_each_strip<Dot, Has != Extra::kAddend>(job, Few, far ? kMaxStripBytes : kCachedStripBytes,
-                        [&](const Columns& columns, Sum* strip)
-                            __attribute__((always_inline)) { add_strip(job, columns, strip); });
+    for_each_strip<Dot, Has != Extra::kAddend>(
+        job, Few, far ? kMaxStripBytes : kCachedStripBytes,
+        [&](const Columns& columns, Sum* strip)
+            __attribute__((always_inline)) { add_strip(job, columns, strip); });
   }
 };
 

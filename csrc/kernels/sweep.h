@@ -137,9 +137,9 @@ struct Sweeper {
     const auto add = kVectorBytes > 16 && job.home == Home::kMemory && job.b_stride % 2048 == 0
                          ? add_strip<2>
                          : add_strip<3>;
-    for_each_strip<Dot, true, kNarrow>(job, job.few.count, room, [&](const Columns& columns, Sum* strip) {
-      add(job, columns, strip);
-    });
+    for_each_strip<Dot, true, kNarrow>(
+        job, job.few.count, room,
+        [&](const Columns& columns, Sum* strip) { add(job, columns, strip); });
   }
 };
 

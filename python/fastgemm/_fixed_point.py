@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import _fastgemm
 from ._arrays import as_array
 
 
@@ -22,13 +23,5 @@ def quantize_multiplier(real: ArrayLike) -> tuple[Any, Any]:
     values = values.astype(np.float64)
     if not (valid := (values >= 0) & (values < math.inf)).all():
         raise ValueError(f"real holds {values[~valid][0]}; pass multipliers that are finite and zero or more")
-    fraction, shift = np.frexp(values)
-    multiplier = np.floor(fraction * 2.0**31 + 0.5)
-    carry = multiplier == 2.0**31
-    shift = shift + carry
-    in_range = shift >= -31
-    multiplier = np.where(shift > 30, 2**31 - 1, multiplier - carry * 2.0**30) * in_range
-    shift = np.minimum(shift, 30) * in_range
-    if values.ndim == 0:
-        return int(multiplier), int(shift)
-    return multiplier.astype(np.int32), shift.astype(np.int32)
+    multiplier, shift = _fastgemm.quantize_multipliers(values)
+    return (int(multiplier), int(shift)) if values.ndim == 0 else (multiplier, shift)

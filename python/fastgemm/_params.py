@@ -50,9 +50,15 @@ class GemmParams(Stored, kind="GemmParams"):
     # Native plans for matmul and matmul_u8, which an instance gains as it meets operand types.
     _plans: ClassVar[Plans] = NO_PLANS
     _u8_plans: ClassVar[Plans] = NO_PLANS
+    # The lengths of the vectors among PER_ROW and among PER_COLUMN.
+    _all_lengths: ClassVar[dict[tuple[str, ...], dict[str, int]]]
 
     def __post_init__(self) -> None:
         self._normalize(self.__dict__)
+        self.__dict__["_all_lengths"] = {
+            names: {name: len(value) for name in names if is_vector(value := self.__dict__[name])}
+            for names in (PER_ROW, PER_COLUMN)
+        }
         self._check_combination()
 
     @property
@@ -151,7 +157,7 @@ class GemmParams(Stored, kind="GemmParams"):
         check_range(name, getattr(self, name), *RANGES[dtype], of=f", the range of {dtype}")
 
     def _lengths(self, names: tuple[str, ...]) -> dict[str, int]:
-        return {name: len(value) for name in names if is_vector(value := self.__dict__[name])}
+        return self._all_lengths[names]
 
     def _check_length(self, names: tuple[str, ...], size: int, what: str) -> None:
         for name, length in self._lengths(names).items():

@@ -11,7 +11,6 @@ import numpy as np
 
 from . import _fastgemm
 from ._arrays import FLOAT32, INT32, INT64, RANGES, TYPES, DType
-from ._fixed_point import quantize_multiplier
 from ._params import PER_COLUMN, PER_ROW, GemmParams
 from ._values import extremes
 
@@ -103,7 +102,8 @@ def _set_scaling(spec: PlanSpec, params: GemmParams, result: DType) -> None:
         return
     a32, b32, out32 = np.float32(a_scale), np.asarray(b_scale, np.float32), np.float32(params.out_scale)
     if params.rounding != "float":
-        spec.multiplier, spec.shift = quantize_multiplier(float(a32) * b32.astype(np.float64) / float(out32))
+        real = float(a32) * b32.astype(np.float64) / float(out32)
+        spec.multiplier, spec.shift = _fastgemm.quantize_multipliers(real)
         return
     with np.errstate(all="ignore"):
         # An infinite scale would turn a sum of 0 into NaN; the largest finite one saturates the rest.

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _fastgemm
-from ._arrays import INT8, INT32, RANGES, UINT8, Array, DType, as_array, as_dtype, as_int
+from ._arrays import FLOAT32, INT8, INT32, RANGES, UINT8, Array, DType, as_array, as_dtype, as_int
 from ._kernels import current_index
 from ._values import as_integers, as_scales, is_vector
 
@@ -45,10 +46,7 @@ def quantize_as(
     if x.dtype.kind not in "fiu":
         raise TypeError(f"{name} has dtype {x.dtype}; pass real numbers")
     axis = _as_axis(axis, x)
-    # Work in the order of memory, so that a transposed array needs no copy.
-    order = sorted(range(x.ndim), key=lambda i: -abs(x.strides[i]))
-    with np.errstate(over="ignore"):
-        dense = np.asarray(x.transpose(order), np.float32, order="C")
+    order, dense = _in_memory_order(x)
     place = 0 if axis is None else order.index(axis)
     channels, inner = (1, x.size) if axis is None else (x.shape[axis], math.prod(dense.shape[place + 1 :]))
     source = dense.reshape(math.prod(dense.shape[:place]), channels, inner)
@@ -74,33 +72,45 @@ def quantize_as(
     elif zero_point is not None:
         raise ValueError(f"zero_point is {zero_point!r} but there is no scale; pass both, or neither")
     else:
-        magnitudes, scales, zeros = _fastgemm.measure(current_index(), source)
-        if dtype == INT8 if symmetric is None else symmetric:
-            with np.errstate(invalid="ignore"):  # NaN is refused below
-                scales = np.maximum(magnitudes / np.float32(127), np.float32(2.0**-126))
-            scales[magnitudes == 0], zeros[:], low = 1, middle, low + 1
-        else:
-            zeros += low
+        symmetric = dtype == INT8 if symmetric is None else bool(symmetric)
+        scales, zeros = _fastgemm.measure(current_index(), source, symmetric, low)
+        low += symmetric
 
-    q: Array = np.empty(source.shape, dtype)
+    q: Array = np.empty(dense.shape, dtype)
     if x.size and not _fastgemm.quantize(current_index(), source, scales, zeros, low, high, q):
         raise ValueError(
             f"{name} holds NaN or a value that is infinite in float32; replace those, as np.nan_to_num does"
         )
-    q = q.reshape(dense.shape).transpose([order.index(i) for i in range(x.ndim)])
+    if dense is not x:
+        q = q.transpose([order.index(i) for i in range(x.ndim)])
     return (q, scales[0], zeros[0]) if axis is None else (q, scales, zeros)
+
+
+def _in_memory_order(x: Array) -> tuple[Sequence[int], Array]:
+    """The axes from coarse to fine, and dense float32 in that order; so a transposed array needs no copy."""
+    if x.flags.c_contiguous and x.dtype == FLOAT32:
+        return range(x.ndim), x
+    order = sorted(range(x.ndim), key=lambda i: -abs(x.strides[i]))
+    with np.errstate(over="ignore"):
+        return order, np.asarray(x.transpose(order), np.float32, order="C")
 
 
 def _as_axis(axis: int | None, x: Array) -> int | None:
     return None if axis is None else as_int(f"axis, for shape {x.shape},", axis, -x.ndim, x.ndim - 1) % x.ndim
 
 
-def _per_channel(name: str, value: Any, axis: int | None, channels: int, dtype: type) -> Array:
+def _check_channels(name: str, value: Any, axis: int | None, channels: int) -> Any:
     if is_vector(value) and axis is None:
         raise ValueError(f"{name} has {len(value)} values; pass the axis that they run along")
     if is_vector(value) and len(value) != channels:
         raise ValueError(f"{name} has {len(value)} values; pass one, or {channels} to match axis {axis}")
-    return np.full(channels, value, dtype)
+    return value
+
+
+def _per_channel(name: str, value: Any, axis: int | None, channels: int, dtype: type) -> Array:
+    result: Array = np.empty(channels, dtype)
+    result[:] = _check_channels(name, value, axis, channels)
+    return result
 
 
 def dequantize(
@@ -112,15 +122,19 @@ def dequantize(
         raise TypeError(f"q has dtype {values.dtype}; pass int8, uint8, int16 or int32")
     axis = _as_axis(axis, values)
     channels = 1 if axis is None else values.shape[axis]
-    shape = [channels if i == axis else 1 for i in range(values.ndim)]
-    scales = _per_channel("scale", as_scales("scale", scale, "index"), axis, channels, np.float32)
+    trailing = (1,) * (0 if axis is None else values.ndim - 1 - axis)
+
+    def along_axis(name: str, value: Any, dtype: type) -> Any:
+        checked = _check_channels(name, value, axis, channels)
+        return checked.astype(dtype).reshape(-1, *trailing) if is_vector(checked) else dtype(checked)
+
+    scales = along_axis("scale", as_scales("scale", scale, "index"), np.float32)
     zeros = as_integers("zero_point", zero_point, "index", *RANGES[values.dtype])
-    zeros = _per_channel("zero_point", zeros, axis, channels, np.int32).reshape(shape)
     if values.dtype == INT32:  # float32 would round before the subtraction
-        result = np.asarray(values.astype(np.int64) - zeros, np.float32)
+        result = np.asarray(values.astype(np.int64) - along_axis("zero_point", zeros, np.int64), np.float32)
     else:
         result = values.astype(np.float32)
-        if zeros.any():
-            result -= zeros.astype(np.float32)
-    result *= scales.reshape(shape)
+        if is_vector(zeros) or zeros:
+            result -= along_axis("zero_point", zeros, np.float32)
+    result *= scales
     return result

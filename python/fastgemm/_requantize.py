@@ -12,6 +12,9 @@ from ._arrays import INT8, INT32, INT64, Array, as_array
 from ._kernels import current_index
 from ._params import PER_COLUMN, PER_ROW, GemmParams, as_params
 from ._plan import plans_for, result_dtype, slot
+from ._values import is_vector
+
+_SLOT = slot(INT8, INT8)
 
 
 def requantize(accumulators: ArrayLike, params: GemmParams) -> Array:
@@ -20,10 +23,9 @@ def requantize(accumulators: ArrayLike, params: GemmParams) -> Array:
     if sums.dtype not in (INT32, INT64):
         raise TypeError(f"accumulators has dtype {sums.dtype}; pass int32 or int64")
     for name in ("a_zero_point", "b_zero_point"):
-        if np.any(getattr(params, name)):
-            raise ValueError(
-                f"{name} is {getattr(params, name)}, but sums already include it; remove it from params"
-            )
+        point = getattr(params, name)
+        if point.any() if is_vector(point) else point:
+            raise ValueError(f"{name} is {point}, but sums already include it; remove it from params")
     if params._requantizes and params.out_dtype is None:
         raise ValueError(
             "requantize has no operand to take the result's dtype from; pass out_dtype in params"
@@ -31,7 +33,7 @@ def requantize(accumulators: ArrayLike, params: GemmParams) -> Array:
     rows, columns = (1, 1, *sums.shape)[-2:]
     params._check_length(PER_ROW, rows, "rows of accumulators")
     params._check_length(PER_COLUMN, columns, "columns of accumulators")
-    plan = plans_for(params, INT8, INT8)[slot(INT8, INT8)]
+    plan = plans_for(params, INT8, INT8)[_SLOT]
     assert plan is not None
     if params._lengths(PER_ROW):
         shape = (math.prod(sums.shape[:-2]), rows, columns)
@@ -40,7 +42,6 @@ def requantize(accumulators: ArrayLike, params: GemmParams) -> Array:
     else:
         shape = (1, 1, sums.size)
     result = np.empty(sums.shape, result_dtype(params, INT8))
-    _fastgemm.requantize(
-        current_index(), np.require(sums, requirements=["C", "A"]).reshape(shape), plan, result.reshape(shape)
-    )
+    dense = sums if sums.flags.c_contiguous and sums.flags.aligned else sums.copy()
+    _fastgemm.requantize(current_index(), dense.reshape(shape), plan, result.reshape(shape))
     return result

@@ -66,6 +66,10 @@ FASTGEMM_INLINE Zipped zip(Bytes left, Bytes right) {
   }
 }
 
+FASTGEMM_INLINE Bytes permute_lanes(Bytes x, Ints from) {
+  return Bytes(_mm256_permutevar8x32_epi32(Raw(x), Raw(from)));
+}
+
 template <int Ways>
 FASTGEMM_INLINE Bytes deal(Bytes x) {
   if constexpr (Ways == 2) return Bytes(_mm256_permute4x64_epi64(Raw(x), 0xD8));

@@ -65,6 +65,10 @@ FASTGEMM_INLINE Zipped zip(Bytes left, Bytes right) {
   }
 }
 
+FASTGEMM_INLINE Bytes permute_lanes(Bytes x, Ints from) {
+  return Bytes(_mm512_permutexvar_epi32(Raw(from), Raw(x)));
+}
+
 template <int Ways>
 FASTGEMM_INLINE Bytes deal(Bytes x) {
   static_assert(Ways == 4);

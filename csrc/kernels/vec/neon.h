@@ -53,6 +53,10 @@ FASTGEMM_INLINE Zipped zip(Bytes x, Bytes y) {
   }
 }
 
+FASTGEMM_INLINE Bytes permute_lanes(Bytes x, Ints from) {
+  return vqtbl1q_u8(x, Bytes(from * 0x04040404 + 0x03020100));
+}
+
 template <int Ways>
 FASTGEMM_INLINE Bytes deal(Bytes x) {
   return x;

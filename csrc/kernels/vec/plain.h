@@ -62,6 +62,11 @@ FASTGEMM_INLINE Zipped zip(Bytes x, Bytes y) {
           alternate<Unit, 8, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15>(x, y)};
 }
 
+FASTGEMM_INLINE Bytes permute_lanes(Bytes x, Ints from) {
+  const auto lanes = Ints(x);
+  return Bytes(Ints{lanes[from[0]], lanes[from[1]], lanes[from[2]], lanes[from[3]]});
+}
+
 // Deals pieces of 16 / Ways bytes out to the blocks, so that zipping Ways vectors within blocks
 // leaves the columns in order. gather_dealt undoes it.
 template <int Ways>
