@@ -84,6 +84,14 @@ struct Stream {
             repeat_group<Dot>(reinterpret_cast<const Byte*>(factors[j]) + i * kGroup * kElement);
       }
       Sum* work = strip;
+      // Arm has a register for each row, and x86 must find them all from one.
+      if constexpr (kVectorBytes == 16) {
+        FASTGEMM_UNROLL
+        for (int r = 0; r < kRows; ++r) rows.starts[r] = opaque(b + r * apart);
+        for (Index at = 0; at < width; at += kWidth, work += 4 * Few)
+          add_patch<false>(rows, at, 0, 0, 0, work);
+        continue;
+      }
       for (const Byte *at = b, *next = b + head, *end = b + width; at < end;
            at = next, next += kWidth, work += 4 * Few) {
         at = opaque(at);

@@ -48,6 +48,51 @@ def test_depthwise_3x3(rng, dtypes, stride):
         check(rng, dtypes, (1, 3, width, channels), (channels, 3, 3, 1), **geometry)
 
 
+@pytest.mark.parametrize("dtypes", TYPES)
+def test_small_groups(rng, dtypes):
+    for groups, channels, outputs in [
+        (9, 4, 4),
+        (5, 8, 8),
+        (2, 16, 16),
+        (7, 4, 3),
+        (3, 12, 7),
+        (11, 2, 2),
+        (6, 4, 1),
+    ]:
+        for width, taps, stride, dilation in [(21, 3, 1, 1), (9, 3, 2, 1), (7, 2, 1, 2)]:
+            geometry = {
+                "stride": (stride, stride),
+                "dilation": (dilation, dilation),
+                "padding": ((1, 0), (1, 2)),
+            }
+            x_shape, w_shape = (1, 3, width, groups * channels), (groups * outputs, taps, taps, channels)
+            check(rng, dtypes, x_shape, w_shape, groups=groups, **geometry)
+
+
+@pytest.mark.parametrize(("channels", "outputs"), [(1, 1), (1, 2), (2, 2), (4, 4), (8, 8)])
+def test_nan_stays_in_its_group(channels, outputs):
+    x, w = np.ones((1, 3, 9, 5 * channels), np.float32), np.ones((5 * outputs, 3, 3, channels), np.float32)
+    x[..., channels] = np.nan
+    assert (np.isnan(fg.conv2d(x, w, groups=5)) == (np.arange(5 * outputs) // outputs == 1)).all()
+
+
+@pytest.mark.parametrize("dtypes", [(np.uint8, np.int8), (np.float32, np.float32)])
+@pytest.mark.parametrize("dilation", [(2, 2), (1, 3), (3, 1), (4, 6)])
+def test_dilated_depthwise_3x3(rng, dtypes, dilation):
+    plain, staged = (
+        ({"out_scale": 400}, {"out_scale": 400, "a_zero_point": 77})
+        if dtypes[0] == np.uint8
+        else ({}, {"clamp": (-9, 30)})
+    )
+    for height, width, extra, fields in [(9, 14, 0, plain), (5, 2, 0, staged), (8, 19, 3, staged)]:
+        x, w = (
+            operand(rng, (2, height, width, 20), dtypes[0]),
+            np.maximum(operand(rng, (20, 3, 3, 1), dtypes[1]), -127),
+        )
+        geometry = {"dilation": dilation, "padding": [(d + extra, d) for d in dilation], "groups": 20}
+        same(fg.conv2d(x, w, fg.GemmParams(**fields), **geometry), oracle.conv2d(x, w, **geometry, **fields))
+
+
 def depthwise_geometries(rng, taps):
     for channels in (3, 16, 17, 33, 49, 64, 100, 256):
         padding, stride = rng.integers(0, 5, (2, 2)).tolist(), [1 + channels % 2] * 2

@@ -160,6 +160,7 @@ def test_nothing_outside_an_array_is_touched(rng, at_end, dtype):
     for m, k, n in [
         (1, 1, 1),
         (1, 67, 131),
+        (2, 60, 3),
         (3, 17, 5),
         (9, 3, 33),
         (29, 27, 67),
@@ -186,6 +187,7 @@ def test_nothing_outside_an_array_is_touched(rng, at_end, dtype):
         (18, 2, 3),
         (18, 18, 3),
         (9, 9, 2),
+        (24, 6, 3),
     ]:
         x, w = (
             operand(rng, (1, 7, 9, channels), dtype),

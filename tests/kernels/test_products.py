@@ -123,6 +123,29 @@ def test_one_row_with_any_zero_point(rng, a_dtype, b_dtype):
         check(a, b, a_zero_point=zero, b_zero_point=3)
 
 
+@pytest.mark.parametrize(("a_dtype", "b_dtype"), PAIRINGS)
+def test_narrow_products_with_any_zero_point_of_b(rng, a_dtype, b_dtype):
+    low, high = np.iinfo(b_dtype).min, np.iinfo(b_dtype).max
+    for zero, k, n in [
+        (low, 27, 15),
+        (high, 5, 17),
+        (low + 131, 70, 31),
+        (low, 8, 32),
+        (high, 22, 47),
+        (low + 1, 3, 63),
+    ]:
+        a, b = operand(rng, (32, k), a_dtype), operand(rng, (k, n), b_dtype)
+        check(a, b, b_zero_point=zero)
+        check(a, b, b_zero_point=zero, a_zero_point=9, bias=np.arange(n), out_scale=700)
+
+
+@pytest.mark.parametrize(("a_dtype", "b_dtype"), ONE_OF_EACH)
+def test_every_width_of_a_sweeps_last_patch(rng, a_dtype, b_dtype):
+    for n in (65, 80, 81, 96, 97, 112, 113):
+        a, b = operand(rng, (3, 50), a_dtype), operand(rng, (50, n), b_dtype)
+        check(a, b, **random_fields(rng, 3, 50, n, a_dtype, b_dtype))
+
+
 def test_one_unsafe_pair_in_each_position(rng):
     a = np.full((5, 40), -128, np.int8)
     for k in range(24):

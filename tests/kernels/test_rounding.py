@@ -1,11 +1,13 @@
 """The output stage, alone and behind tiles."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 import fastgemm as fg
 import oracle
-from cases import ROUNDINGS, check, operand, random_fields, same
+from cases import BYTES, ROUNDINGS, check, operand, random_fields, same
 
 pytestmark = pytest.mark.usefixtures("kernel")
 
@@ -45,6 +47,31 @@ def test_every_shift_at_ties_and_extremes(rng, rounding, dtype, small):
         }
         sums = np.repeat(column, len(multipliers), axis=1)
         same(fg.requantize(sums, fg.GemmParams(**fields)), oracle.finish(sums, None, **fields))
+
+
+@pytest.mark.parametrize("shift", range(-18, 2))
+def test_single_rounding_on_both_sides_of_every_step(rng, shift):
+    """Some kernels round in float32, in ways that depend on the multiplier."""
+    multipliers = [
+        2**30,
+        2**31 - 1,
+        2**30 + 2**24,
+        2**30 + 2**24 - 1,
+        *rng.integers(2**30, 2**31, 6).tolist(),
+    ]
+    steps = np.array(
+        [[-(-(2 * r - 1) * 2 ** (30 - shift) // m) for m in multipliers] for r in range(-257, 259)]
+    )
+    far = np.tile([[2**31 - 1], [-(2**31)], [2**24 + 1], [-(2**26) - 1]], len(multipliers))
+    sums = np.concatenate([steps - 1, steps, far]).astype(np.int32)
+    out_dtype = BYTES[shift % 2]
+    low, high = np.iinfo(out_dtype).min, np.iinfo(out_dtype).max
+    fields = {"shift": shift, "out_dtype": out_dtype, "out_zero_point": [low, high, low + 126][shift % 3]}
+    fields |= {"clamp": (low + 9, high - 60)} if shift % 5 == 0 else {}
+    want = oracle.finish(sums, None, multiplier=multipliers, **fields)
+    same(fg.requantize(sums, fg.GemmParams(multiplier=multipliers, **fields)), want)
+    for j, multiplier in enumerate(multipliers):
+        same(fg.requantize(sums[:, j], fg.GemmParams(multiplier=multiplier, **fields)), want[:, j])
 
 
 @pytest.mark.parametrize("out_dtype", [np.uint8, np.int8, np.int16])
@@ -102,6 +129,20 @@ def test_a_bias_that_carries_the_sum_past_int32(rng, rounding):
     a, b = operand(rng, (6, 20), np.uint8), operand(rng, (20, 3), np.int8)
     check(a, b, bias=[2**31 - 1, -(2**31), 2**30], out_scale=1e5, out_dtype=np.int16, rounding=rounding)
     check(a, b, bias=[2**31 - 1, -(2**31), 2**30], out_scale=1e11, rounding=rounding)
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize("out_dtype", [np.uint8, np.int16])
+def test_a_sum_past_int32_saturates_only_if_its_result_does(rounding, out_dtype):
+    sums = np.int32([[2**31 - 1, -(2**31)], [2**20, -(2**20)], [-5, 5]])
+    for power, zero_point in itertools.product(
+        range(12, 27), (np.iinfo(out_dtype).min, np.iinfo(out_dtype).max)
+    ):
+        fields = {"bias": [2**31 - 1, -(2**31)], "out_scale": 1.01 * 2**power, "out_zero_point": zero_point}
+        fields |= {"rounding": rounding, "out_dtype": out_dtype}
+        same(
+            fg.requantize(sums, fg.GemmParams(**fields)), oracle.finish(sums.astype(np.int64), None, **fields)
+        )
 
 
 def test_int32_overflows_only_if_a_value_does():
