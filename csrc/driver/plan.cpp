@@ -65,7 +65,8 @@ void Plan::look_for_scale() {
   const auto suffices = [&](double scale) {
     for (std::int64_t r = low + 1 - zero_point; r <= high - zero_point; ++r) {
       const std::int64_t needed = (2 * r - 1) * (std::int64_t{1} << (30 - e));
-      const auto first = static_cast<double>(needed / m + (needed % m > 0 ? 1 : 0));
+      const std::int64_t least = needed / m + (needed % m > 0 ? 1 : 0);
+      const auto first = static_cast<double>(least);
       const double step = static_cast<double>(r) - 0.5;
       if (first * scale < step || (first - 1) * scale >= step) return false;
     }

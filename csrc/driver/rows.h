@@ -24,7 +24,7 @@ class TableBuilder {
     Pair next[] = {pair, pair + 2 * stride, pair + 4 * stride, pair + 6 * stride};
     for (const Byte **to = pointers_ + from_row, **end = pointers_ + rows_; to < end;) {
       for (Pair& addresses : next) {
-        std::memcpy(to, &addresses, sizeof addresses);
+        std::memcpy(static_cast<void*>(to), &addresses, sizeof addresses);
         addresses += 8 * stride;
         to += 2;
       }
