@@ -28,7 +28,8 @@ struct Stream {
                                                       : kRegisters / 8;
   static constexpr int kRows = kGroups * kGroup;
   static_assert(!kListed || kSignStep % kRows == 0);
-  static constexpr Index kAhead = In == Home::kL2 ? 0 : 896 / kGroups;
+  // Memory does better when asked for two lines of a row at once.
+  static constexpr Index kAhead = In == Home::kL3 ? 896 : 256, kLines = In == Home::kL3 ? 1 : 2;
 
   // The rows that go together in one pass across a strip, and their factors.
   struct Rows {
@@ -39,8 +40,8 @@ struct Stream {
 
   // An Edge has only `count` rows of `bytes` bytes.
   template <bool Edge>
-  static FASTGEMM_INLINE void add_patch(const Rows& rows, Index at, Index ahead, Index count,
-                                        Index bytes, Sum* work) {
+  static FASTGEMM_INLINE void add_patch(const Rows& rows, Index at, Index count, Index bytes,
+                                        Sum* work) {
     Sum sums[4 * Few];
     FASTGEMM_UNROLL
     for (int i = 0; i < 4 * Few; ++i) sums[i] = work[i];
@@ -50,17 +51,19 @@ struct Stream {
       Bytes v[P::kVectors];
       P::template load_group<Edge>(v, row, count - g * kGroup, bytes);
       FASTGEMM_UNROLL
-      for (int i = 0; i < (kAhead != 0 ? kGroup : 0); ++i) __builtin_prefetch(row(i) + ahead);
-      FASTGEMM_UNROLL
       for (int f = 0; f < Few; ++f) P::add(sums + 4 * f, rows.factors[f][g], v);
       if constexpr (Has == Extra::kAddend) P::add(sums, rows.addend, v);
     }
     store_each<4 * Few>(work, sums);
   }
 
-  // How far to prefetch from a place with `left` bytes of the strip before it.
-  static FASTGEMM_INLINE Index ahead_of(Index left, Index gap) {
-    return kAhead < left ? kAhead : kAhead + gap;
+  // For a patch with `left` bytes of the strip from it on, after which its rows go on past a gap.
+  static FASTGEMM_INLINE void prefetch(const Rows& rows, Index at, Index left, Index gap) {
+    if (In == Home::kL2 || (left & (kLines - 1) * kWidth) != 0) return;
+    const Index ahead = kAhead < left ? kAhead : kAhead + gap;
+    FASTGEMM_UNROLL
+    for (int i = 0; i < kRows * kLines; ++i)
+      __builtin_prefetch(rows.starts[i / kLines] + at + ahead + i % kLines * 64);
   }
 
   // Each group's factors for kPasses passes.
@@ -89,7 +92,7 @@ struct Stream {
         FASTGEMM_UNROLL
         for (int r = 0; r < kRows; ++r) rows.starts[r] = opaque(b + r * apart);
         for (Index at = 0; at < width; at += kWidth, work += 4 * Few)
-          add_patch<false>(rows, at, 0, 0, 0, work);
+          add_patch<false>(rows, at, 0, 0, work);
         continue;
       }
       for (const Byte *at = b, *next = b + head, *end = b + width; at < end;
@@ -97,7 +100,8 @@ struct Stream {
         at = opaque(at);
         FASTGEMM_UNROLL
         for (int r = 0; r < kRows; ++r) rows.starts[r] = at + r * apart;
-        add_patch<false>(rows, 0, ahead_of(end - at, stride - width), 0, 0, work);
+        prefetch(rows, 0, end - at, stride - width);
+        add_patch<false>(rows, 0, 0, 0, work);
       }
     }
   }
@@ -138,8 +142,8 @@ struct Stream {
     const Index gap = kRows * job.b_stride - (columns.end - columns.begin);
     for_each_patch<kWidth>(columns, count >= kRows,
                            [&](auto edge, Index at, Index bytes) __attribute__((always_inline)) {
-                             add_patch<edge.kValue>(rows, at, ahead_of(columns.end - at, gap),
-                                                    count, bytes, work);
+                             prefetch(rows, at, columns.end - at, gap);
+                             add_patch<edge.kValue>(rows, at, count, bytes, work);
                              work += 4 * Few;
                            });
     return work;
