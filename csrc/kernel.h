@@ -42,6 +42,7 @@ struct Panels {
   Index panel_stride;
   Index group_stride;
   const bool* safe;  // per panel, from Engine::is_safe; read only by kernels that have one
+  Index ahead;       // from a panel to what is worth prefetching meanwhile, or 0 if b is in cache
 };
 
 // What the sum at (i, j) starts from:

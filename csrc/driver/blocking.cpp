@@ -61,9 +61,11 @@ void block_tiles(const Product& p, Blocking& blocking) {
   blocking.task_rows = blocking.task_columns = kMaxTaskSide;
   // Shallow rows go in tall blocks, which spreads the cost of setting each block up.
   blocking.stage_rows = depth * element > 256 ? kRowStep : p.n <= 32 ? 4 * kRowStep : 2 * kRowStep;
+  // The wider the kernel, the sooner it is through a block.
   const Index cached_rows =
       std::max<Index>(3 * block_bytes / 8, 96 << 10) / std::max<Index>(depth * element, 1);
-  blocking.block_rows = std::min(round_down(cached_rows, kRowStep), 8 * kRowStep);
+  blocking.block_rows =
+      std::min(round_down(cached_rows, kRowStep), p.kernel->vector_bytes / 2 * kRowStep);
   blocking.fuses = depth > 0 && p.m >= 4 * engine.tile_rows;
   if (b_bytes <= 16 << 10 && depth <= blocking.block_depth) {
     blocking.packs_b &= !(row_major && p.is_real());

@@ -120,7 +120,7 @@ Panels PackedWeights::panels(const Slice& slice, Index column) const {
   const Engine& engine = this->engine();
   return {data_.get() + offset_of(slice, column), stride_,
           Index{engine.panel_columns} * engine.group * engine.element_bytes,
-          safe_ ? safe_.get() + column / engine.panel_columns : nullptr};
+          safe_ ? safe_.get() + column / engine.panel_columns : nullptr, stride_};
 }
 
 Index PackedWeights::unsafe_panels() const {

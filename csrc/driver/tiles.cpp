@@ -74,7 +74,7 @@ class TileLoops {
                              ? columns.size() % engine_.panel_columns
                              : 0;
     const Panels in_place{p_.b.at(slice.begin, columns.begin), Index{engine_.panel_columns} * 4,
-                          p_.b.row_stride, nullptr};
+                          p_.b.row_stride, nullptr, Index{engine_.panel_columns} * 4};
     return {in_place, columns.end - ragged,
             ragged > 0 ? pack(slice, {columns.end - ragged, columns.end}) : Panels{}};
   }
@@ -92,7 +92,8 @@ class TileLoops {
     bool* safe = engine_.is_safe != nullptr ? scratch.take<bool>(count) : nullptr;
     if (safe != nullptr) check_panels(engine_, data, stride, padded, columns.size(), safe);
     const Panels panels{data, stride,
-                        Index{engine_.panel_columns} * engine_.group * engine_.element_bytes, safe};
+                        Index{engine_.panel_columns} * engine_.group * engine_.element_bytes, safe,
+                        0};
     if (column_sums_ != nullptr && !summed)
       add_column_sums(engine_, panels, padded, columns.size(), column_sums_, scratch);
     return panels;
@@ -129,7 +130,7 @@ class TileLoops {
     const Index panel = panels_before(r, columns.begin);
     return {{r.a.pointers + (rows.begin - r.rows.begin), r.a.pitch, r.a.segments, r.a.length},
             {r.b.data + panel * r.b.panel_stride, r.b.panel_stride, r.b.group_stride,
-             r.b.safe != nullptr ? r.b.safe + panel : nullptr},
+             r.b.safe != nullptr ? r.b.safe + panel : nullptr, r.b.ahead},
             rows.size(),
             columns.size(),
             r.last ? terms_.at(rows.begin, columns.begin) : Start{},

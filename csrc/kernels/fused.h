@@ -23,7 +23,7 @@ FASTGEMM_INLINE void finish_panels(const MultiplyJob& job, const StageJob& stage
     FASTGEMM_UNROLL
     for (int v = 0; v < V; ++v) steps[v].set(stage, column + v * kLanes);
     Byte* out = stage.out + column * Writer::kBytes;
-    for (Index row = 0, ahead = job.b.panel_stride; row < job.rows; row += R, ahead ^= 128) {
+    for (Index row = 0, ahead = job.b.ahead; row < job.rows; row += R, ahead ^= 128) {
       run_tile<Loop, R, V, true>(
           job, panel, row, column, ahead, [&](auto& sums) __attribute__((always_inline)) {
             // The parameters must wait in memory, because the sums need the registers.

@@ -8,7 +8,8 @@
 //   Rows                    the layout of the left operand, like PlainRows in pack_rows.h
 //   Order                   the layout of the sums, like PlainOrder below
 //   run<R, V>(sums, rows, length, b, b_stride, ahead)
-//                           adds one segment and advances b; b + ahead is worth prefetching
+//                           adds one segment and advances b; b + ahead is worth prefetching, unless
+//                           near
 //   run<R, V, true>(...)    the same, flipping the rows; only if Rows::kTileFlips
 #pragma once
 
@@ -64,16 +65,22 @@ struct BroadcastLoop {
   template <int R, int V, bool Flip = false>
   static FASTGEMM_INLINE void run(Sum (&sums)[R][V], const Byte* const (&rows)[R], Index length,
                                   const Byte*& b, Index b_stride, Index ahead) {
-    for (Index at = 0; at < length * kElement; at += 4, b += b_stride) {
-      if constexpr (kVectorBytes == 64 && V == 4) prefetch<R>(b, ahead);
-      Bytes columns[V];
-      FASTGEMM_UNROLL
-      for (int v = 0; v < V; ++v) columns[v] = load(b + v * kVectorBytes);
-      FASTGEMM_EACH_SUM (r, v) {
-        const auto group = Unsigneds(repeat_group<Dot>(rows[r] + at));
-        Dot::add(&sums[r][v], Bytes(Flip ? group ^ 0x80808080U : group), columns[v]);
+    const auto loop = [&](bool prefetches) __attribute__((always_inline)) {
+      for (Index at = 0; at < length * kElement; at += 4, b += b_stride) {
+        if (prefetches) prefetch<R>(b, ahead);
+        Bytes columns[V];
+        FASTGEMM_UNROLL
+        for (int v = 0; v < V; ++v) columns[v] = load(b + v * kVectorBytes);
+        FASTGEMM_EACH_SUM (r, v) {
+          const auto group = Unsigneds(repeat_group<Dot>(rows[r] + at));
+          Dot::add(&sums[r][v], Bytes(Flip ? group ^ 0x80808080U : group), columns[v]);
+        }
       }
-    }
+    };
+    // Even prefetches that find their lines cost a hundredth.
+    if (kVectorBytes == 64 && V == 4 && (R <= 2 || R > 4) && ahead >= kVectors * kVectorBytes)
+      return loop(true);
+    loop(false);
   }
 };
 
@@ -192,7 +199,7 @@ __attribute__((noinline, aligned(V == Loop::kVectors ? kHotAlignment : 16))) voi
   const Index last_bytes = at_most<Index>(
       (job.columns - panels.first * kColumns) * 4 - (V - 1) * kVectorBytes, kVectorBytes);
   for (Index p = panels.first; p <= panels.last; ++p) {
-    for (Index row = begin, ahead = job.b.panel_stride; row < end; row += R, ahead ^= 128) {
+    for (Index row = begin, ahead = job.b.ahead; row < end; row += R, ahead ^= 128) {
       run_tile<Loop, R, V, false>(
           job, job.b.data + p * job.b.panel_stride, row, p * kColumns, ahead,
           [&](auto& sums) __attribute__((always_inline)) {
