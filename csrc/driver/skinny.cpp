@@ -1,13 +1,13 @@
 #include "driver/output.h"
 #include "driver/packed.h"
 #include "driver/paths.h"
+#include "driver/readings.h"
 #include "driver/rows.h"
 #include "driver/terms.h"
 
 namespace fastgemm {
 namespace {
 
-// Either operand may be the few vectors; the other one's rows or columns are "the many".
 class SkinnyLoops {
  public:
   SkinnyLoops(const Task& task, const Blocking& blocking)
@@ -18,18 +18,18 @@ class SkinnyLoops {
         few_rows_(blocking.few_rows),
         few_(few_rows_ ? p_.m : p_.n),
         many_(few_rows_ ? task.columns : task.rows),
-        b_columns_((p_.packed != nullptr ? p_.packed->plain() : p_.b).transposed()) {
-    if (!p_.is_real()) choose_readings();
-  }
+        b_columns_((p_.packed != nullptr ? p_.packed->plain() : p_.b).transposed()),
+        read_(task, blocking) {}
 
   void run_span(const Slice& span, Output& output) const {
-    Terms terms(task_, few_rows_ ? few_shift_ : many_shift_, few_rows_ ? many_shift_ : few_shift_);
+    Terms terms(task_, few_rows_ ? read_.few_shift : read_.many_shift,
+                few_rows_ ? read_.many_shift : read_.few_shift);
     auto* few_sums = task_.scratch.take_zeros<std::int32_t>(few_);
     const bool add_ones =
-        addend_ != 0 || (few_rows_ ? terms.need_column_sums() : terms.need_row_sums());
+        read_.addend != 0 || (few_rows_ ? terms.need_column_sums() : terms.need_row_sums());
     const Index stride = (align_up(many_.size(), kMaxPanelColumns) + kMaxPanelColumns) * 4 | 64;
     const Matrix sums{task_.scratch.take((few_ + 1) * stride), stride, 4};
-    if (by_sign_) {
+    if (read_.by_sign) {
       *few_sums = sweep_by_sign(span, sums);
     } else {
       for_each_slice(span, blocking_.block_depth,
@@ -60,37 +60,6 @@ class SkinnyLoops {
   }
 
  private:
-  // The shifts end up as all that the kernel adds to each operand. Where it can take a zero point
-  // out itself, they cancel that, and leave Terms no passes to make over the sums.
-  void choose_readings() {
-    const bool mixed = mixes_signs(engine_), sweeps = blocking_.path == Path::kSweep;
-    const Type few_type = few_rows_ ? p_.a_type : p_.b_type,
-               many_type = few_rows_ ? p_.b_type : p_.a_type;
-    const auto &few_zero = few_rows_ ? p_.plan->a_zero_point : p_.plan->b_zero_point,
-               &many_zero = few_rows_ ? p_.plan->b_zero_point : p_.plan->a_zero_point;
-    const auto few_shift = [&](bool many_unsigned) {
-      return shift_to(many_unsigned != mixed, few_type);
-    };
-    const auto cancels = [&](int shift) { return !few_zero.varies() && few_zero[0] + shift == 0; };
-    // Read the many as they are, unless flipping them spares their sums.
-    bool many_unsigned = p_.quantizes_rows ? engine_.unsigned_rows : many_type == Type::kUint8;
-    if (!p_.quantizes_rows && cancels(few_shift(!many_unsigned))) many_unsigned = !many_unsigned;
-    if (sweeps && few_ == 1 && !cancels(few_shift(many_unsigned))) {
-      by_sign_ = engine_.sweeps_by_sign && few_rows_ && many_.size() >= 8 * p_.kernel->vector_bytes;
-      // One vector streams fastest if the addend, which is signed, can multiply the many.
-      if (by_sign_ || !engine_.sweeps_by_sign) many_unsigned = !by_sign_ || !mixed;
-    }
-    few_shift_ = by_sign_ ? -few_zero[0] : few_shift(many_unsigned);
-    many_shift_ = shift_to(many_unsigned, many_type);
-    few_reading_ = {few_shift_ != 0, many_unsigned != mixed};
-    many_reading_ = {many_shift_ != 0 && !p_.quantizes_rows, many_unsigned};
-    if (!few_zero.varies() && (sweeps || few_ == 1)) addend_ = -few_zero[0] - few_shift_;
-    few_shift_ += addend_;
-    if (cancels(few_shift_) && !many_zero.varies() && !p_.quantizes_rows)
-      start_factor_ = -many_zero[0] - many_shift_;
-    many_shift_ += start_factor_;
-  }
-
   FewVectors copy_few(const Slice& slice, bool add_ones, std::int32_t* sums) const {
     const Index element = p_.element_bytes(), bytes = slice.length * element,
                 padded = align_up(bytes, kMaxVectorBytes) + kMaxVectorBytes;
@@ -107,13 +76,13 @@ class SkinnyLoops {
     for (Index f = 0; f < few_; ++f) {
       const std::int32_t sum =
           p_.is_real() ? 0
-                       : engine_.copy_and_sum(source.at(f, 0), bytes, few_reading_, copy.at(f, 0)) +
-                             addend_ * static_cast<int>(bytes);
+                       : engine_.copy_and_sum(source.at(f, 0), bytes, read_.few, copy.at(f, 0)) +
+                             read_.addend * static_cast<int>(bytes);
       sums[f] += sum;
-      starts[f] = start_factor_ * sum;
+      starts[f] = read_.start_factor * sum;
     }
     if (add_ones) std::memset(copy.at(few_, 0), 1, bytes);
-    return {copy.data, stride, count, starts, addend_};
+    return {copy.data, stride, count, starts, read_.addend};
   }
 
   void sweep(const Slice& slice, const FewVectors& few, const Matrix& sums, bool first) const {
@@ -123,7 +92,7 @@ class SkinnyLoops {
                                    4 * Index{p_.kernel->vector_bytes});
     engine_.sweep({few, many.at(slice.begin, many_.begin), many.row_stride, slice.length,
                    std::min(loose - slice.begin, slice.length), many_.size(), blocking_.home,
-                   many_reading_, sums.data, sums.row_stride, !first,
+                   read_.many, sums.data, sums.row_stride, !first,
                    task_.scratch.take(2 * kMaxStripBytes), nullptr, 0});
     task_.worker.did(8 * slice.length * many_.size());
   }
@@ -136,7 +105,7 @@ class SkinnyLoops {
                 stride = p_.b.row_stride;
     auto* magnitudes = task_.scratch.take(2 * room) + room;
     auto* offsets = task_.scratch.take<Index>(2 * room) + room;
-    const int flip = p_.a_type == Type::kInt8 ? 0x80 : 0, shift = few_shift_ - flip;
+    const int flip = p_.a_type == Type::kInt8 ? 0x80 : 0, shift = read_.few_shift - flip;
     const Matrix a = p_.a.from(0, span.begin);
     Index low = 0, high = 0;
     std::int32_t total = 0;
@@ -154,7 +123,7 @@ class SkinnyLoops {
       std::fill_n(offsets + padding, kMaxVectorBytes, 0);
     }
     low &= -kSignStep;
-    const std::int32_t start = (low < 0 ? -start_factor_ : start_factor_) * total;
+    const std::int32_t start = (low < 0 ? -read_.start_factor : read_.start_factor) * total;
     engine_.sweep({{magnitudes + low, 0, 1, &start, 0},
                    p_.b.at(span.begin, many_.begin),
                    stride,
@@ -162,7 +131,7 @@ class SkinnyLoops {
                    0,
                    count,
                    blocking_.home,
-                   many_reading_,
+                   read_.many,
                    sums.data,
                    0,
                    false,
@@ -174,7 +143,8 @@ class SkinnyLoops {
   }
 
   void dots(const Slice& slice, const FewVectors& few, const Matrix& sums, bool first) const {
-    if (first) std::memset(sums.data, 0, (few.count - (addend_ != 0 ? 1 : 0)) * sums.row_stride);
+    if (first)
+      std::memset(sums.data, 0, (few.count - (read_.addend != 0 ? 1 : 0)) * sums.row_stride);
     if (slice.length == 0) return;
     const Index element = p_.element_bytes(), bytes = slice.length * element;
     const Matrix many = few_rows_ ? b_columns_ : p_.a;
@@ -188,8 +158,8 @@ class SkinnyLoops {
                               ? quantize_rows(task_, some, slice)
                               : copy_rows(*p_.kernel, many, element, some, slice, task_.scratch);
       engine_.dots({few, rows.data, rows.row_stride, slice.length, some.size(),
-                    in_place ? std::min(loose - some.begin, some.size()) : some.size(),
-                    many_reading_, sums.at(0, some.begin - many_.begin), sums.row_stride});
+                    in_place ? std::min(loose - some.begin, some.size()) : some.size(), read_.many,
+                    sums.at(0, some.begin - many_.begin), sums.row_stride});
       task_.worker.did(8 * slice.length * some.size());
     });
   }
@@ -202,10 +172,7 @@ class SkinnyLoops {
   Index few_;
   Range many_;
   Matrix b_columns_;
-  bool by_sign_ = false;
-  int few_shift_ = 0, many_shift_ = 0, addend_ = 0;
-  int start_factor_ = 0;  // times the sum of one of the few, takes out the zero point of the many
-  Reading few_reading_{}, many_reading_{};
+  Readings read_;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Picks the Step and the Writer of stages.h for a call, alone or fused into the loop before them.
+// Picks the Step and the Writer for a call, alone or fused into the loop before them.
 #pragma once
 
 #include "kernels/stages.h"

@@ -89,7 +89,8 @@ struct Columns {
 };
 
 // Calls add(columns, sums) for each strip of about `room` bytes of sums[patch][few][4], set to
-// their starts, and then delivers those. Patches of up to Narrow bytes are in order already.
+// their starts, and then delivers those. HasOnes is false if add() sees to the addend itself.
+// Patches of up to Narrow bytes are in order already.
 template <class Dot, bool HasOnes = true, Index Narrow = 0, class Add>
 FASTGEMM_INLINE void for_each_strip(const SweepJob& job, Index few, Index room, Add add) {
   using Sum = typename Dot::Sum;

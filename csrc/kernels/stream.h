@@ -7,7 +7,7 @@
 namespace fastgemm {
 namespace {
 
-// Which of its optional fields a SweepJob uses.
+// Which option of a SweepJob is in use. With kAddend, a constant stands in for the vector of ones.
 enum class Extra : std::uint8_t { kNone, kRowOffsets, kAddend };
 
 // The widest kernels wait for memory, and would rather multiply twice than jump between rows.

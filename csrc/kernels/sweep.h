@@ -89,6 +89,7 @@ struct Sweeper {
         add_narrow_row(row, v, bytes, work);
       else
         add_row(row, v, work);
+      // Dozens of rows are more streams than the hardware follows.
       if (kVectorBytes == 64) __builtin_prefetch(row + 96);
       if (unfetched == 0) continue;
       fetch_group();
