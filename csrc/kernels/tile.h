@@ -51,14 +51,30 @@ struct BroadcastLoop {
   static constexpr int kElement = Dot::kElement, kGroup = Dot::kGroup, kDepthStep = kGroup;
   static constexpr int kRows = TileRows, kVectors = TileVectors;
 
-  // These tiles outrun the hardware's prefetcher. Short ones stream their own panel; tall ones
-  // take turns at fetching half of the next.
+  // These tiles outrun the hardware's prefetcher. Those that mostly come alone stream their own
+  // panel; whole ones take turns at fetching half of the next.
   template <int R>
   static FASTGEMM_INLINE void prefetch(const Byte* b, Index ahead) {
     FASTGEMM_UNROLL
     for (int line = 0; line < 4; ++line) {
-      if (R <= 2) __builtin_prefetch(b + 4096 + 64 * line);
-      if (R > 4 && line < 2) __builtin_prefetch(b + ahead + 64 * line, 0, 2);
+      if (R <= 2 || (R > 4 && R != kRows)) __builtin_prefetch(b + 4096 + 64 * line);
+      if (R == kRows && line < 2) __builtin_prefetch(b + ahead + 64 * line, 0, 2);
+    }
+  }
+
+  // Adds one group of depths to Count vectors of each row, from First on.
+  template <bool Flip, int First, int Count, int R, int V>
+  static FASTGEMM_INLINE void step(Sum (&sums)[R][V], const Byte* const (&rows)[R], Index at,
+                                   const Byte* b) {
+    Bytes columns[Count];
+    FASTGEMM_UNROLL
+    for (int v = 0; v < Count; ++v) columns[v] = load(b + (First + v) * kVectorBytes);
+    FASTGEMM_UNROLL
+    for (int r = 0; r < R; ++r) {
+      const auto group = Unsigneds(repeat_group<Dot>(rows[r] + at));
+      FASTGEMM_UNROLL
+      for (int v = 0; v < Count; ++v)
+        Dot::add(&sums[r][First + v], Bytes(Flip ? group ^ 0x80808080U : group), columns[v]);
     }
   }
 
@@ -68,12 +84,13 @@ struct BroadcastLoop {
     const auto loop = [&](bool prefetches) __attribute__((always_inline)) {
       for (Index at = 0; at < length * kElement; at += 4, b += b_stride) {
         if (prefetches) prefetch<R>(b, ahead);
-        Bytes columns[V];
-        FASTGEMM_UNROLL
-        for (int v = 0; v < V; ++v) columns[v] = load(b + v * kVectorBytes);
-        FASTGEMM_EACH_SUM (r, v) {
-          const auto group = Unsigneds(repeat_group<Dot>(rows[r] + at));
-          Dot::add(&sums[r][v], Bytes(Flip ? group ^ 0x80808080U : group), columns[v]);
+        if constexpr ((R + 1) * V < kRegisters) {
+          step<Flip, 0, V>(sums, rows, at, b);
+        } else {
+          // With registers for only half of the columns, the rows must be loaded twice.
+          step<Flip, 0, V / 2>(sums, rows, at, b);
+          asm volatile("" : "+r"(at));
+          step<Flip, V / 2, V / 2>(sums, rows, at, b);
         }
       }
     };
@@ -227,6 +244,10 @@ FASTGEMM_INLINE void multiply_panels(const MultiplyJob& job, PanelRun panels) {
     if (columns <= (V - 1) * kLanes) return multiply_panels<Loop, V - 1>(job, panels);
   }
   constexpr int kRows = Loop::kRows;
+  // Two short tiles would wait for the panel in turn, and these registers just hold one more row.
+  if constexpr (kVectorBytes == 64) {
+    if (job.rows == kRows + 1) return run_tiles<Loop, kRows + 1, V>(job, panels, 0, job.rows);
+  }
   const Index left = job.rows % kRows;
   // Tiles of one or two rows wait on loads, so the last large tile gives them two of its rows.
   const bool share = kRows > 4 && job.rows > kRows && left > 0 && left <= 2;
