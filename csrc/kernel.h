@@ -73,7 +73,7 @@ struct MultiplyJob {
   bool flip;  // the rows; ignored unless the engine has tile_flips
 };
 
-// Writes whole panels, their depth padded to depth_step.
+// Writes whole panels, their depth padded to depth_step, but may skip empty vectors of float32.
 struct PackWeightsJob {
   const Byte* source;
   Index stride;  // between rows of a row-major source, between columns of a column-major one

@@ -67,7 +67,9 @@ void block_tiles(const Product& p, Blocking& blocking) {
   blocking.block_rows =
       std::min(round_down(cached_rows, kRowStep), p.kernel->vector_bytes / 2 * kRowStep);
   blocking.fuses = depth > 0 && p.m >= 4 * engine.tile_rows;
-  if (b_bytes <= 16 << 10 && depth <= blocking.block_depth) {
+  // It stays in L1, which is larger on CPUs with the widest vectors.
+  const Index small_bytes = p.kernel->vector_bytes == 64 ? 40 << 10 : 16 << 10;
+  if (b_bytes <= small_bytes && depth <= blocking.block_depth) {
     blocking.packs_b &= !(row_major && p.is_real());
     return;
   }

@@ -31,6 +31,7 @@ struct WeightPacker {
       if (Edge && k / kStep * kStep >= rows) return;
       FASTGEMM_UNROLL
       for (int first = 0; first < kPatchColumns; first += kPerVector) {
+        if (Edge && kElement == 4 && first >= columns) break;
         const Index bytes = at_most<Index>((columns - first) * kElement, kVectorBytes);
         Bytes v[kGroup];
         FASTGEMM_UNROLL
