@@ -8,8 +8,8 @@ namespace fastgemm {
 bool suits_grouped(const Kernel& kernel, Type type, const FilterShape& shape) {
   const Index lanes = kernel.vector_bytes / 4, outputs = shape.outputs / shape.groups,
               bytes = shape.channels * size_of(type);
-  // Tiles do well with 16 outputs to a group, and narrow ones in float32 with a vector.
-  const Index most = lanes == 16 ? 16 : type == Type::kFloat32 ? lanes - 1 : 15;
+  // With more outputs to a group, tiles waste less than the permutations cost.
+  const Index most = lanes == 16 ? 16 : type == Type::kFloat32 ? lanes - 1 : 8;
   if (engine_for(kernel, type).grouped == nullptr || shape.groups == 1 || outputs < 1 ||
       outputs > most || bytes == 0 || bytes % 4 != 0 ||
       (shape.channels == 1 && (outputs == 1 || lanes < 16)))

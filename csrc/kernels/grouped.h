@@ -1,5 +1,5 @@
-// Convolution in groups with fewer outputs than a vector has lanes. One vector holds the outputs of
-// several groups, and a permutation hands each lane the inputs of its own.
+// Convolution in groups with too few outputs to fill a tile. One vector holds the outputs of
+// one or more groups, and a permutation hands each lane the inputs of its own.
 #pragma once
 
 #include "kernels/dot.h"
