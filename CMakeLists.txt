@@ -17,9 +17,9 @@ add_compile_options(-Wall -Wextra -fwrapv -ffp-contract=off)
 include_directories(csrc)
 
 add_library(kernels OBJECT csrc/kernels/registry.cpp)
-# Kernels unroll by pragma; -O3 adds only size.
+# Kernels unroll and vectorize by pragma, which needs no OpenMP runtime; -O3 adds only size.
 set(FASTGEMM_OPTIMIZE -O2 CACHE STRING "The optimization flag for kernels")
-target_compile_options(kernels PRIVATE ${FASTGEMM_OPTIMIZE})
+target_compile_options(kernels PRIVATE ${FASTGEMM_OPTIMIZE} -fopenmp-simd)
 # By default GCC allocates registers loop by loop, and spills at the border of every tile.
 target_compile_options(kernels PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fira-region=one>)
 

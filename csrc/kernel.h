@@ -283,13 +283,40 @@ struct Engine {
                     Byte* target, Index target_stride);
 };
 
-// out = clamp(round(x / scale) + zero_point, low, high) as 8-bit integers.
+// The stage for results of 64 bits: clamped integers, or float64 as for kDequantize.
+struct WidenJob {
+  const Byte* sums;
+  Index sums_stride;
+  Index rows;
+  Index columns;
+  Byte* out;
+  Index out_stride;
+  Type result;
+  Strip<double> scale, offset, row_scale;
+  std::int64_t low, high;
+  double real_low, real_high;
+};
+
+// totals[rows][columns] = sums + bias, for aligned sums of int32 or int64.
+struct BiasJob {
+  const Byte* sums;
+  Index sums_stride;
+  Type type;
+  Index rows;
+  Index columns;
+  Strip<std::int32_t> bias;
+  bool saturates;  // the bias stops at the limits of int32
+  std::int32_t* totals;
+};
+
+// To quantize, out = clamp(round(x / scale) + zero_point, low, high) as 8-bit integers.
+// To dequantize, out = (x - zero_point) * scale as float32.
 struct QuantizeJob {
   const Byte* x;
   Index count;
-  Strip<float> scale;
-  Strip<std::int32_t> zero_point;
-  std::int32_t low, high;
+  const float* scales;
+  const std::int32_t* zero_points;
+  bool varies;  // one of each for every element, read in whole vectors; otherwise one for all
   Byte* out;
 };
 
@@ -302,12 +329,17 @@ struct RowScales {
   std::int32_t* zero_point;  // as uint8
 };
 
-// Everything that works on 32-bit lanes. Row tables are read in whole vectors and bundles.
+// Everything that works on lanes of 32 bits or more. Row tables are read in whole vectors and
+// bundles. To measure is to widen the ranges in RowScales.
 struct Elementwise {
-  // Null for int64 and float64 results, which the driver writes itself.
+  // Null for the results that need widen.
   Stage (*choose_stage)(Scaling, Type result, StageNeeds);
-  bool (*quantize)(const QuantizeJob&);  // false if x is not finite
-  void (*widen_ranges)(RowTable, Index rows, RowScales);
+  void (*widen)(const WidenJob&);
+  bool (*add_bias)(const BiasJob&);                         // false if a total is no int32
+  bool (*quantize)(const QuantizeJob&, int low, int high);  // false if x is not finite
+  void (*dequantize)(const QuantizeJob&, Type source);
+  void (*measure_rows)(RowTable, Index rows, RowScales);
+  void (*measure_columns)(const Byte* x, Index stride, Index rows, Index columns, RowScales);
   void (*choose_scales)(Index rows, RowScales);
   // Prefetches what lies `ahead` of each row.
   void (*quantize_rows)(RowTable, Index rows, RowScales, bool to_unsigned, Byte* out,

@@ -36,6 +36,19 @@ inline Array view_checked(py::handle object) {
   return *array;
 }
 
+template <class T = Byte>
+T* data_of(py::handle array) {
+  return reinterpret_cast<T*>(view_checked(array).data);
+}
+
+// From a Python number, or a vector of any dtype.
+template <class T>
+std::vector<T> values_of(py::handle value) {
+  if (!py::isinstance<py::array>(value)) return {value.cast<T>()};
+  const auto array = value.cast<py::array_t<T, py::array::c_style | py::array::forcecast>>();
+  return {array.data(), array.data() + array.size()};
+}
+
 struct Shape {
   int ndim = 0;
   py::ssize_t sizes[kMaxAxes + 1];

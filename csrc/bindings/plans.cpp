@@ -3,18 +3,26 @@
 namespace fastgemm {
 namespace {
 
-// Reads one field of Python's PlanSpec: a number or a vector.
-template <class T>
-std::vector<T> values_of(py::handle spec, const char* name) {
-  const py::object field = spec.attr(name);
-  if (!py::isinstance<py::array>(field)) return {field.cast<T>()};
-  const auto array = field.cast<py::array_t<T, py::array::c_style | py::array::forcecast>>();
-  return {array.data(), array.data() + array.size()};
+// Two vectors, of multipliers and of shifts.
+py::tuple quantize_multipliers(const std::vector<double>& reals) {
+  const Shape shape{1, {static_cast<Index>(reals.size())}};
+  const py::object multipliers = new_array(Type::kInt32, shape),
+                   shifts = new_array(Type::kInt32, shape);
+  auto *multiplier = data_of<std::int32_t>(multipliers), *shift = data_of<std::int32_t>(shifts);
+  for (const double real : reals) std::tie(*multiplier++, *shift++) = quantize_multiplier(real);
+  return py::make_tuple(multipliers, shifts);
+}
+
+// As in TFLite, the scales are float32 and their quotient is a double.
+py::tuple multipliers_for(float a_scale, py::handle b_scale, float out_scale) {
+  std::vector<double> reals = values_of<double>(b_scale);
+  for (double& real : reals) real = double{a_scale} * static_cast<float>(real) / out_scale;
+  return quantize_multipliers(reals);
 }
 
 py::capsule make_plan(py::handle spec) {
   auto plan = std::make_unique<Plan>();
-  const auto integers = [&](const char* name) { return values_of<std::int32_t>(spec, name); };
+  const auto integers = [&](const char* name) { return values_of<std::int32_t>(spec.attr(name)); };
   const auto number = [&](const char* name) { return spec.attr(name).cast<std::int64_t>(); };
   plan->scaling = static_cast<Scaling>(number("scaling"));
   plan->result = static_cast<Type>(number("result"));
@@ -29,8 +37,9 @@ py::capsule make_plan(py::handle spec) {
   plan->needs.clamp = number("clamps") != 0;
   const auto set_reals = [&](auto& real, auto zero) {
     using T = decltype(zero);
-    real = {PerIndex<T>(values_of<T>(spec, "row_scale")), PerIndex<T>(values_of<T>(spec, "scale")),
-            PerIndex<T>(values_of<T>(spec, "offset")), spec.attr("low").cast<T>(),
+    real = {PerIndex<T>(values_of<T>(spec.attr("row_scale"))),
+            PerIndex<T>(values_of<T>(spec.attr("scale"))),
+            PerIndex<T>(values_of<T>(spec.attr("offset"))), spec.attr("low").cast<T>(),
             spec.attr("high").cast<T>()};
   };
   if (plan->result == Type::kFloat64)
@@ -53,6 +62,11 @@ const Plan* find_plan(py::handle plans, Type a, Type b) {
   return plan == Py_None ? nullptr : &from_capsule<Plan>(plan);
 }
 
-void bind_plans(py::module_& module) { module.def("make_plan", make_plan); }
+void bind_plans(py::module_& module) {
+  module.def("quantize_multipliers",
+             [](py::handle reals) { return quantize_multipliers(values_of<double>(reals)); });
+  module.def("multipliers_for", multipliers_for);
+  module.def("make_plan", make_plan);
+}
 
 }  // namespace fastgemm

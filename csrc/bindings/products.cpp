@@ -24,9 +24,7 @@ class Call {
     p.plan = find_plan(plans, a_.type, p.b_type);
     p.quantizes_rows = a_.type == Type::kFloat32 && !p.is_real();
     p.a_type = p.quantizes_rows ? Type::kUint8 : a_.type;
-    if (p.plan == nullptr || (p.plan->rows >= 0 && p.plan->rows != p.m) ||
-        (p.plan->columns >= 0 && p.plan->columns != p.n))
-      return false;
+    if (p.plan == nullptr || !p.plan->suits(p.m, p.n)) return false;
     if (p.depth.length == 0) p.quantizes_rows = false;
     return parse_batch();
   }

@@ -1,32 +1,10 @@
 #include "driver/output.h"
 
 #include "driver/blocking.h"
-#include "driver/plain_stage.h"
 #include "driver/topk.h"
+#include "driver/wide_stage.h"
 
 namespace fastgemm {
-namespace {
-
-// Adds the bias, and tells whether the totals are int32. If Saturates, a bias stops at its limits.
-template <bool Saturates, class Sum>
-bool narrow_with_bias(const Sum* sums, Strip<std::int32_t> bias, Index count,
-                      std::int32_t* __restrict target) {
-  Sum lost = 0;
-  const auto add = [&](Index j, std::int32_t b) {
-    const auto x = static_cast<std::int32_t>(sums[j]), total = x + b;
-    const std::int32_t wrapped = ((total ^ x) & (total ^ b)) >> 31;
-    target[j] = Saturates && wrapped != 0 ? (x >> 31) ^ INT32_MAX : total;
-    lost |= (sums[j] ^ x) | (Saturates ? 0 : wrapped);
-  };
-  if (bias.step != 0) {
-    for (Index j = 0; j < count; ++j) add(j, bias.data[j]);
-  } else {
-    for (Index j = 0; j < count; ++j) add(j, *bias.data);
-  }
-  return lost == 0;
-}
-
-}  // namespace
 
 Output::Output(const Task& task) : task_(task), plan_(*task.product.plan), needs_(plan_.needs) {
   const Product& p = task.product;
@@ -94,10 +72,11 @@ StageJob Output::stage_job(Range rows, Range columns, const Matrix& sums,
 void Output::run_stage(Range rows, Range columns, const Matrix& sums, const Matrix& target) const {
   if (stage_ != nullptr) return stage_(stage_job(rows, columns, sums, target));
   const Index j = task_.product.first_parameter() + columns.begin;
-  for (Index i = 0; i < rows.size(); ++i) {
-    widen_row(plan_, reinterpret_cast<const std::int32_t*>(sums.at(i, 0)), rows.begin + i, j,
-              columns.size(), target.at(i, 0));
-  }
+  const RealParameters<double>& real = plan_.doubles;
+  task_.product.kernel->elementwise->widen(
+      {sums.data, sums.row_stride, rows.size(), columns.size(), target.data, target.row_stride,
+       plan_.result, real.scale.from(j), real.offset.from(j), real.row_scale.from(rows.begin),
+       plan_.low, plan_.high, real.low, real.high});
 }
 
 FusedMultiply Output::fused_multiply() const {
@@ -142,8 +121,7 @@ void Output::take_columns(const Matrix& sums) const {
 
 void Output::take(Range rows, Range columns, Byte* sums, Index stride) const {
   if (!is_wide_) return deliver_narrow(rows, columns, sums, stride);
-  if (wide_ == nullptr)
-    return take_unbiased(rows, columns, reinterpret_cast<const std::int32_t*>(sums), stride / 4);
+  if (wide_ == nullptr) return take_unbiased(rows, columns, {sums, stride}, Type::kInt32);
   for (Index i = 0; i < rows.size(); ++i) {
     const auto* from = reinterpret_cast<const std::int32_t*>(sums + i * stride);
     std::int64_t* to = wide_ + (rows.begin - task_.rows.begin + i) * task_.columns.size() +
@@ -152,35 +130,27 @@ void Output::take(Range rows, Range columns, Byte* sums, Index stride) const {
   }
 }
 
-template <class Sum>
-void Output::take_unbiased(Range rows, Range columns, const Sum* sums, Index stride) const {
+void Output::take_unbiased(Range rows, Range columns, const Matrix& sums, Type type) const {
   const Scratch::Scope scope(task_.scratch);
   const Index count = columns.size(), j = task_.product.first_parameter() + columns.begin;
   const Index height = std::max<Index>(4096 / count, 1);
-  auto* narrow = task_.scratch.take<std::int32_t>(height * count);
-  const auto row_of = [&](Index row) { return sums + (row - rows.begin) * stride; };
+  auto* totals = task_.scratch.take<std::int32_t>(height * count);
+  const auto row_of = [&](Index row) { return sums.at(row - rows.begin, 0); };
   for_each_piece(rows, height, [&](Range some) {
-    bool fits = true;
-    for (Index i = 0; i < some.size() && fits; ++i) {
-      fits = (plan_.saturates_in_int32 ? narrow_with_bias<true, Sum>
-                                       : narrow_with_bias<false, Sum>)(row_of(some.begin + i),
-                                                                       plan_.bias.from(j), count,
-                                                                       narrow + i * count);
-    }
-    if (fits) return deliver_narrow(some, columns, reinterpret_cast<Byte*>(narrow), count * 4);
+    if (task_.product.kernel->elementwise->add_bias({row_of(some.begin), sums.row_stride, type,
+                                                     some.size(), count, plan_.bias.from(j),
+                                                     plan_.saturates_in_int32, totals}))
+      return deliver_narrow(some, columns, reinterpret_cast<Byte*>(totals), count * 4);
     deliver(some, columns, [&](Range part, Byte* target, Index target_stride) {
-      for (Index row = part.begin; row < part.end; ++row, target += target_stride) {
-        finish_wide_row(plan_, row_of(row), row, *row_scales(row).data, j, count, target);
-      }
+      for (Index row = part.begin; row < part.end; ++row, target += target_stride)
+        finish_wide_row(plan_, row_of(row), type, row, *row_scales(row).data, j, count, target);
     });
   });
 }
 
-template void Output::take_unbiased(Range, Range, const std::int64_t*, Index) const;
-
 void requantize(const Product& p, const Matrix& sums, Type sum_type, Team team) {
   if (p.m == 0 || p.n == 0) return;
-  const Index width = even_piece(p.n, 4096, kMaxPanelColumns),
+  const Index width = even_piece(p.n, 2048, kMaxPanelColumns),
               height = std::max<Index>(65536 / width, 1);
   const Index across = ceil_div(p.n, width);
   team.threads = useful_threads(static_cast<double>(p.m * p.n), team.threads);
@@ -188,14 +158,7 @@ void requantize(const Product& p, const Matrix& sums, Type sum_type, Team team) 
     const Index row = index / across * height, column = index % across * width;
     const Task task(p, {row, std::min(row + height, p.m)}, {column, std::min(column + width, p.n)},
                     worker);
-    const Output output(task);
-    const Byte* first = sums.at(row, column);
-    if (sum_type == Type::kInt32)
-      output.take_unbiased(task.rows, task.columns, reinterpret_cast<const std::int32_t*>(first),
-                           sums.row_stride / 4);
-    else
-      output.take_unbiased(task.rows, task.columns, reinterpret_cast<const std::int64_t*>(first),
-                           sums.row_stride / 8);
+    Output(task).take_unbiased(task.rows, task.columns, sums.from(row, column), sum_type);
     worker.did(16 * width * height);
   });
 }

@@ -24,7 +24,9 @@ class Output {
                      const Scratch::Scope scope(task_.scratch);
                      action(span);
                    });
-    if (wide_ != nullptr) take_unbiased(task_.rows, task_.columns, wide_, task_.columns.size());
+    if (wide_ == nullptr) return;
+    take_unbiased(task_.rows, task_.columns,
+                  {reinterpret_cast<Byte*>(wide_), task_.columns.size() * 8}, Type::kInt64);
   }
 
   // Sums with all their terms, readable in whole vectors.
@@ -33,9 +35,8 @@ class Output {
   // The same for all of the task's sums, stored as [column][row].
   void take_columns(const Matrix& sums) const;
 
-  // Sums of any size that still lack the bias. This stride is in elements.
-  template <class Sum>
-  void take_unbiased(Range rows, Range columns, const Sum* sums, Index stride) const;
+  // Sums of int32 or int64 that still lack the bias.
+  void take_unbiased(Range rows, Range columns, const Matrix& sums, Type type) const;
 
   // Loops that write results themselves, from a stage_job; null if none suit.
   FusedMultiply fused_multiply() const;

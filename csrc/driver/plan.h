@@ -71,6 +71,10 @@ struct Plan {
   bool saturates_in_int32;  // so that larger sums give what its limits give
   float largest_bias, largest_scale;
 
+  bool suits(Index m, Index n) const {
+    return (rows < 0 || rows == m) && (columns < 0 || columns == n);
+  }
+
   // Whether sums must be carried in 64 bits.
   bool is_wide(Type operands, Index depth) const {
     return operands != Type::kFloat32 && depth > std::min(narrow_depth, kSpanDepth);

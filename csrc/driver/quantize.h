@@ -1,4 +1,4 @@
-// Quantizing whole arrays.
+// Quantizing and dequantizing whole arrays.
 #pragma once
 
 #include "driver/shapes.h"
@@ -6,9 +6,10 @@
 
 namespace fastgemm {
 
-// Dense float32 of shape (outer, count, inner), with one scale to each of `count` channels.
+// A dense array of shape (outer, count, inner), with one scale to each of `count` channels.
 struct Channels {
   Byte* data;
+  Type type;
   Index outer, count, inner;
 
   Index size() const { return outer * count * inner; }
@@ -21,5 +22,8 @@ void measure_channels(const Kernel& kernel, const Channels& x, bool symmetric, i
 // Returns false if x is not finite.
 bool quantize_channels(const Kernel& kernel, const Channels& x, const float* scales,
                        const std::int32_t* zero_points, Range limits, Byte* out, Team team);
+
+void dequantize_channels(const Kernel& kernel, const Channels& q, const float* scales,
+                         const std::int32_t* zero_points, Byte* out, Team team);
 
 }  // namespace fastgemm

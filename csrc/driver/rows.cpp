@@ -78,10 +78,10 @@ Matrix quantize_rows(const Task& task, Range rows, const Slice& slice) {
     const RowScales scales = scales_from(task.scales, some.begin - task.rows.begin);
     const RowTable table = floats(some, slice);
     if (slice.begin == 0) {
-      ops.widen_ranges(table, some.size(), scales);
+      ops.measure_rows(table, some.size(), scales);
       for_each_piece({slice.length, p.depth.length}, 4096, [&](Range k) {
         const Scratch::Scope inner(task.scratch);
-        ops.widen_ranges(floats(some, {0, 1, k.begin, k.size()}), some.size(), scales);
+        ops.measure_rows(floats(some, {0, 1, k.begin, k.size()}), some.size(), scales);
       });
       ops.choose_scales(some.size(), scales);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/choose_stage.h"
+#include "kernels/convert.h"
 #include "kernels/depthwise.h"
 #include "kernels/depthwise_3x3.h"
 #include "kernels/depthwise_3x3_real.h"
@@ -77,7 +78,8 @@ constexpr Engine with_unsigned_tiles(Engine engine) {
 }
 
 constexpr Elementwise describe_elementwise() {
-  return {choose_stage, quantize, widen_ranges, choose_scales, quantize_rows};
+  return {choose_stage, widen,           add_bias,      quantize,     dequantize,
+          measure_rows, measure_columns, choose_scales, quantize_rows};
 }
 
 }  // namespace

@@ -9,12 +9,15 @@ namespace {
 
 constexpr std::int32_t kMagnitudeBits = 0x7FFFFFFF, kInfinityBits = 0x7F800000;
 
-inline bool quantize(const QuantizeJob& shared) {
+template <bool Varies>
+bool quantize_with(const QuantizeJob& shared, int least, int greatest) {
   const QuantizeJob job = shared;  // a local that the stores cannot alias
   // Signed results are worked as unsigned ones and flipped.
-  const int lift = job.low < 0 ? 128 : 0;
-  const auto low = splat<Bytes>(Byte(job.low + lift)), high = splat<Bytes>(Byte(job.high + lift));
+  const int lift = least < 0 ? 128 : 0;
+  const auto low = splat<Bytes>(Byte(least + lift)), high = splat<Bytes>(Byte(greatest + lift));
   const auto flips = splat<Bytes>(Byte(lift));
+  const auto scale = splat<Floats>(*job.scales);
+  const auto zero_point = splat<Ints>(*job.zero_points);
   Ints largest{};
   const auto step = [&](Index at, Index count) __attribute__((always_inline)) {
     Ints v[4] = {};
@@ -22,11 +25,12 @@ inline bool quantize(const QuantizeJob& shared) {
     for (int i = 0; i < 4; ++i) {
       if (i * kLanes >= count) break;
       const Index first = at + i * kLanes, left = count - i * kLanes;
+      if (i * kVectorBytes % 64 == 0) __builtin_prefetch(job.x + first * 4 + 4096);
       const auto x = Floats(left >= kLanes ? load(job.x + first * 4)
                                            : load_first(job.x + first * 4, left * 4));
       largest = at_least(largest, Ints(x) & kMagnitudeBits);
-      v[i] = round_to_int(x / load_strip<Floats>(job.scale, first),
-                          load_strip<Ints>(job.zero_point, first) + lift);
+      v[i] = round_to_int(x / (Varies ? load<Floats>(job.scales + first) : scale),
+                          (Varies ? load<Ints>(job.zero_points + first) : zero_point) + lift);
     }
     const Bytes q = gather_dealt<4>(at_least(at_most(to_bytes<true>(v), high), low) ^ flips);
     store_vectors<1>(job.out + at, &q, count);
@@ -40,9 +44,13 @@ inline bool quantize(const QuantizeJob& shared) {
          kInfinityBits;
 }
 
+inline bool quantize(const QuantizeJob& job, int low, int high) {
+  return (job.varies ? quantize_with<true> : quantize_with<false>)(job, low, high);
+}
+
 // As integers, positive floats sort by signed value and negative ones by unsigned value,
 // with infinity and NaN last in both.
-inline void widen_ranges(RowTable table, Index rows, RowScales scales) {
+inline void measure_rows(RowTable table, Index rows, RowScales scales) {
   const Index bytes = table.length * 4, last = (bytes - 1) / kVectorBytes * kVectorBytes;
   const Bytes last_mask = first_bytes_mask(bytes - last);
   const auto larger = [](auto x, auto y) { return at_least(x, y); };
@@ -65,6 +73,34 @@ inline void widen_ranges(RowTable table, Index rows, RowScales scales) {
     }
     fold_bundle_into(scales.highest + row, highest, larger);
     fold_bundle_into(scales.lowest + row, lowest, larger);
+  }
+}
+
+inline void measure_columns(const Byte* x, Index stride, Index rows, Index columns,
+                            RowScales scales) {
+  for (Index row = 0; row < rows; row += kRowBundle) {
+    const Byte* bundle[kRowBundle];
+    FASTGEMM_UNROLL
+    for (int r = 0; r < kRowBundle; ++r) bundle[r] = x + at_most(row + r, rows - 1) * stride;
+    const auto step = [&](Index column, auto read) __attribute__((always_inline)) {
+      auto highest = load<Ints>(scales.highest + column);
+      auto lowest = load<Unsigneds>(scales.lowest + column);
+      FASTGEMM_UNROLL
+      for (const Byte* first : bundle) {
+        if (kVectorBytes > 16) __builtin_prefetch(first + column * 4 + kRowBundle * stride);
+        Bytes v = read(first + column * 4);
+        if (kVectorBytes > 16) keep_in_register(v);  // or GCC loads it once for each use
+        highest = at_least(highest, Ints(v));
+        lowest = at_least(lowest, Unsigneds(v));
+      }
+      store(scales.highest + column, highest);
+      store(scales.lowest + column, lowest);
+    };
+    Index column = 0;
+    for (; column + kLanes <= columns; column += kLanes)
+      step(column, [](const Byte* p) { return load(p); });
+    if (column < columns)
+      step(column, [&](const Byte* p) { return load_first(p, (columns - column) * 4); });
   }
 }
 

@@ -15,6 +15,7 @@ DType: TypeAlias = "np.dtype[Any]"
 # In the order of the native Type.
 TYPES: tuple[DType, ...] = tuple(map(np.dtype, ("u1", "i1", "f4", "i2", "i4", "i8", "f8")))
 UINT8, INT8, FLOAT32, INT16, INT32, INT64, FLOAT64 = TYPES
+TYPE_INDEX = {t: index for index, t in enumerate(TYPES)}
 RANGES = {t: (int(np.iinfo(t).min), int(np.iinfo(t).max)) for t in TYPES if t.kind != "f"}
 
 

@@ -24,4 +24,6 @@ def quantize_multiplier(real: ArrayLike) -> tuple[Any, Any]:
     if not (valid := (values >= 0) & (values < math.inf)).all():
         raise ValueError(f"real holds {values[~valid][0]}; pass multipliers that are finite and zero or more")
     multiplier, shift = _fastgemm.quantize_multipliers(values)
-    return (int(multiplier), int(shift)) if values.ndim == 0 else (multiplier, shift)
+    if values.ndim == 0:
+        return multiplier.item(), shift.item()
+    return multiplier.reshape(values.shape), shift.reshape(values.shape)

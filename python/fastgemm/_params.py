@@ -14,6 +14,7 @@ from ._values import as_integers, as_numbers, as_reals, as_scales, check_range, 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
+    from ._fastgemm import Plan
     from ._plan import Plans
 
 PER_ROW = ("a_zero_point", "a_scale")
@@ -50,16 +51,14 @@ class GemmParams(Stored, kind="GemmParams"):
     # Native plans for matmul and matmul_u8, which an instance gains as it meets operand types.
     _plans: ClassVar[Plans] = NO_PLANS
     _u8_plans: ClassVar[Plans] = NO_PLANS
-    # The lengths of the vectors among PER_ROW and among PER_COLUMN.
-    _all_lengths: ClassVar[dict[tuple[str, ...], dict[str, int]]]
+    _sums_plan: ClassVar[Plan | None] = None  # for requantize
+    # The rows and the columns that the vectors among the fields require, or -1.
+    _shape: ClassVar[tuple[int, int]]
 
     def __post_init__(self) -> None:
         self._normalize(self.__dict__)
-        self.__dict__["_all_lengths"] = {
-            names: {name: len(value) for name in names if is_vector(value := self.__dict__[name])}
-            for names in (PER_ROW, PER_COLUMN)
-        }
         self._check_combination()
+        self.__dict__["_shape"] = self._common_length(PER_ROW), self._common_length(PER_COLUMN)
 
     @property
     def _requantizes(self) -> bool:
@@ -142,9 +141,14 @@ class GemmParams(Stored, kind="GemmParams"):
                 )
         if self._requantizes or self._has_operand_scale:
             self._check_integer_bias()
-        for names in (PER_ROW, PER_COLUMN):
-            if len({*(lengths := self._lengths(names)).values()}) > 1:
-                raise ValueError(f"the lengths {lengths} differ; give each the same length, or one number")
+
+    def _common_length(self, names: tuple[str, ...]) -> int:
+        lengths = self._lengths(names)
+        if not lengths:
+            return -1
+        if len({*lengths.values()}) > 1:
+            raise ValueError(f"the lengths {lengths} differ; give each the same length, or one number")
+        return lengths.popitem()[1]
 
     def _check_integer_bias(self) -> None:
         if self.bias is not None and is_float(self.bias):
@@ -153,16 +157,17 @@ class GemmParams(Stored, kind="GemmParams"):
                 "integers, or use real_bias"
             )
 
-    def _check_zero_point(self, name: str, dtype: np.dtype[Any]) -> None:
-        check_range(name, getattr(self, name), *RANGES[dtype], of=f", the range of {dtype}")
+    def _check_zero_point(self, name: str, dtype: np.dtype[Any]) -> tuple[int, int]:
+        return check_range(name, self.__dict__[name], *RANGES[dtype], dtype)
 
     def _lengths(self, names: tuple[str, ...]) -> dict[str, int]:
-        return self._all_lengths[names]
+        fields = self.__dict__
+        return {name: len(fields[name]) for name in names if type(fields[name]) is np.ndarray}
 
     def _check_length(self, names: tuple[str, ...], size: int, what: str) -> None:
-        for name, length in self._lengths(names).items():
-            if length != size:
-                raise ValueError(f"{name} has {length} values for {size} {what}; pass {size} values, or one")
+        if self._shape[names is PER_COLUMN] not in (-1, size):
+            name, length = next(iter(self._lengths(names).items()))
+            raise ValueError(f"{name} has {length} values for {size} {what}; pass {size} values, or one")
 
     def _given(self) -> dict[str, Any]:
         """The fields that differ from their defaults."""

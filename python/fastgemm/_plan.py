@@ -4,36 +4,31 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from . import _fastgemm
-from ._arrays import FLOAT32, INT32, INT64, RANGES, TYPES, DType
-from ._params import PER_COLUMN, PER_ROW, GemmParams
+from ._arrays import FLOAT32, INT32, INT64, RANGES, TYPE_INDEX, TYPES, DType
+from ._params import PER_COLUMN, GemmParams
 from ._values import extremes
 
 # One slot for each pairing of uint8, int8 and float32.
 Plans: TypeAlias = "tuple[_fastgemm.Plan | None, ...]"
 
 
-class Scaling(IntEnum):
-    NONE = 0
-    DEQUANTIZE = 1
-    SINGLE = 2
-    DOUBLE = 3
-    FLOAT = 4
+# The order of the native Scaling.
+SCALINGS = {name: index for index, name in enumerate(("none", "dequantize", "single", "double", "float"))}
 
 
-@dataclass
+@dataclass(slots=True)
 class PlanSpec:
     """The fields of the native Plan."""
 
     result: int
     rows: int
     columns: int
-    scaling: Scaling = Scaling.NONE
+    scaling: int = SCALINGS["none"]
     narrow_depth: int = 0
     a_zero_point: Any = 0
     b_zero_point: Any = 0
@@ -60,8 +55,7 @@ def result_dtype(params: GemmParams, a: DType) -> DType:
 def resolve(params: GemmParams, a: DType, b: DType) -> PlanSpec:
     """Raises if the params do not suit these operand types."""
     result = result_dtype(params, a)
-    rows, columns = (next(iter(params._lengths(names).values()), -1) for names in (PER_ROW, PER_COLUMN))
-    spec = PlanSpec(TYPES.index(result), rows, columns)
+    spec = PlanSpec(TYPE_INDEX[result], *params._shape)
     bias = 0 if params.bias is None else params.bias
     if a == FLOAT32:
         if extra := sorted(params._given().keys() - {"bias", "clamp"}):
@@ -83,28 +77,27 @@ def resolve(params: GemmParams, a: DType, b: DType) -> PlanSpec:
 
 
 def _largest_difference(params: GemmParams, name: str, dtype: DType) -> int:
-    params._check_zero_point(name, dtype)
-    (low, high), (least, greatest) = RANGES[dtype], extremes(getattr(params, name))
-    return int(max(greatest - low, high - least))
+    (low, high), (least, greatest) = RANGES[dtype], params._check_zero_point(name, dtype)
+    return max(greatest - low, high - least)
 
 
 def _set_scaling(spec: PlanSpec, params: GemmParams, result: DType) -> None:
-    a_scale, b_scale = (1.0 if scale is None else scale for scale in (params.a_scale, params.b_scale))
+    a_scale = 1.0 if params.a_scale is None else params.a_scale
+    b_scale = 1.0 if params.b_scale is None else params.b_scale
     if not params._requantizes:
         if params._has_operand_scale:
-            spec.scaling, spec.row_scale, spec.scale = Scaling.DEQUANTIZE, a_scale, b_scale
+            spec.scaling, spec.row_scale, spec.scale = SCALINGS["dequantize"], a_scale, b_scale
             spec.offset = 0.0 if params.real_bias is None else params.real_bias
         return
     params._check_zero_point("out_zero_point", result)
-    spec.scaling, spec.zero_point = Scaling[params.rounding.upper()], params.out_zero_point
+    spec.scaling, spec.zero_point = SCALINGS[params.rounding], params.out_zero_point
     if params.multiplier is not None:
         spec.multiplier, spec.shift = np.broadcast_arrays(params.multiplier, params.shift)
         return
-    a32, b32, out32 = np.float32(a_scale), np.asarray(b_scale, np.float32), np.float32(params.out_scale)
     if params.rounding != "float":
-        real = float(a32) * b32.astype(np.float64) / float(out32)
-        spec.multiplier, spec.shift = _fastgemm.quantize_multipliers(real)
+        spec.multiplier, spec.shift = _fastgemm.multipliers_for(a_scale, b_scale, params.out_scale)
         return
+    a32, b32, out32 = np.float32(a_scale), np.asarray(b_scale, np.float32), np.float32(params.out_scale)
     with np.errstate(all="ignore"):
         # An infinite scale would turn a sum of 0 into NaN; the largest finite one saturates the rest.
         spec.scale = np.minimum(a32 * b32 / out32, np.finfo(np.float32).max)
@@ -119,10 +112,13 @@ def _set_scaling(spec: PlanSpec, params: GemmParams, result: DType) -> None:
 
 
 def _set_bounds(spec: PlanSpec, params: GemmParams, result: DType) -> None:
-    low, high = params.clamp or (spec.low, spec.high)
-    if result.kind == "f":
-        least, greatest = spec.low, spec.high
-    else:
+    # Plain sums never saturate: one that does not fit is an error.
+    limits = (spec.low, spec.high) if result.kind == "f" else RANGES[result if params._requantizes else INT64]
+    if params.clamp is None:
+        spec.low, spec.high = limits
+        return
+    low, high = params.clamp
+    if result.kind != "f":
         if any(math.isfinite(bound) and bound != int(bound) for bound in (low, high)):
             raise ValueError(
                 f"clamp is {params.clamp}, but the result is {result}; pass whole numbers in its units"
@@ -131,14 +127,12 @@ def _set_bounds(spec: PlanSpec, params: GemmParams, result: DType) -> None:
             raise ValueError(
                 f"clamp is {params.clamp}, outside {result}; pass bounds within {RANGES[result]}"
             )
-        # Plain sums never saturate: one that does not fit is an error.
-        least, greatest = RANGES[result if params._requantizes else INT64]
-        low, high = int(max(low, least)), int(min(high, greatest))
-    spec.low, spec.high, spec.clamps = low, high, (low, high) != (least, greatest)
+        low, high = int(max(low, limits[0])), int(min(high, limits[1]))
+    spec.low, spec.high, spec.clamps = low, high, (low, high) != limits
 
 
 def slot(a: DType, b: DType) -> int:
-    return 3 * TYPES.index(a) + TYPES.index(b)
+    return 3 * TYPE_INDEX[a] + TYPE_INDEX[b]
 
 
 def with_plan(plans: Plans, index: int, spec: PlanSpec) -> Plans:

@@ -50,7 +50,7 @@ def check_weights(w: ArrayLike, *, layout: Literal["KN", "NK"]) -> WeightReport:
         offsets = np.sort(rows * matrix.shape[1] + columns)
     else:
         offsets = _fastgemm.crowded_minimums(np.ascontiguousarray(matrix), depth_is_rows)
-    return WeightReport(np.stack(np.unravel_index(offsets, weights.shape), axis=-1))
+    return WeightReport(np.array(np.unravel_index(offsets, weights.shape)).T)
 
 
 def nudge_weights(w: ArrayLike, *, layout: Literal["KN", "NK"]) -> Array:

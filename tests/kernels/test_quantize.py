@@ -76,3 +76,25 @@ def test_values_that_are_not_finite_are_refused(bad, place):
     for options in ({}, {"scale": 0.1}, {"axis": 0}, {"dtype": np.uint8}):
         with pytest.raises(ValueError, match="x holds NaN or"):
             fg.quantize(x, **options)
+
+
+@pytest.mark.parametrize(
+    "shape", [(1, 2051, 1), (5, 2051, 3), (1501, 3, 1), (9, 70, 9), (3, 1100, 63), (2, 5, 64)]
+)
+def test_every_element_counts_towards_its_channels_range(rng, shape):
+    x = rng.standard_normal(shape, f32)
+    x[-1, -1, -1], x[0, 0, 0] = 40, -30
+    same(fg.quantize(x, axis=1)[1], np.abs(x).max((0, 2)) / f32(127))
+    assert fg.quantize(x, np.uint8)[1] == f32(70) / f32(255)
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1, 2])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int16, np.int32])
+def test_dequantize_subtracts_exactly_and_rounds_once(rng, dtype, axis):
+    limits, shape = np.iinfo(dtype), (3, 701, 37)
+    along = [size if i == axis else 1 for i, size in enumerate(shape)]
+    q, zeros = (rng.integers(limits.min, limits.max, s, dtype, endpoint=True) for s in (shape, along))
+    scales = rng.uniform(0.1, 2, along).astype(f32)
+    want = (q.astype(np.int64) - zeros).astype(f32) * scales
+    for layout in LAYOUTS.values():
+        same(fg.dequantize(layout(q), scales.ravel(), zeros.ravel(), axis=axis), want)

@@ -1,4 +1,4 @@
-#include "driver/plain_stage.h"
+#include "driver/wide_stage.h"
 
 #include <cmath>
 #include <cstring>
@@ -21,14 +21,10 @@ void put(Byte* out, Index j, T value) {
 }
 
 template <class T>
-T dequantized(T sum, T scale, T offset, T low, T high) {
-  const T x = sum * scale + offset, raised = x < low ? low : x;
-  return high < raised ? high : raised;
-}
-
-template <class T>
 T dequantized(const RealParameters<T>& real, T sum, T row_scale, Index column) {
-  return dequantized(sum, row_scale * real.scale[column], real.offset[column], real.low, real.high);
+  const T x = sum * (row_scale * real.scale[column]) + real.offset[column];
+  const T raised = x < real.low ? real.low : x;
+  return real.high < raised ? real.high : raised;
 }
 
 // (x * m + add) >> 31, without 128-bit integers.
@@ -53,37 +49,16 @@ Wide rounded(const Plan& plan, Wide x, Index column) {
 
 }  // namespace
 
-void widen_row(const Plan& plan, const std::int32_t* __restrict sums, Index row, Index column,
-               Index count, Byte* __restrict out) {
-  if (plan.result == Type::kFloat64) {
-    const RealParameters<double>& real = plan.doubles;
-    const double row_scale = real.row_scale[row], low = real.low, high = real.high;
-    // In pieces this long, even one value for all lies side by side, so the loop vectorizes.
-    for_each_piece({0, count}, kMaxPanelColumns, [&](Range some) {
-      const double *scale = real.scale.from(column + some.begin).data,
-                   *offset = real.offset.from(column + some.begin).data;
-      Byte* __restrict target = out + some.begin * sizeof(double);
-      for (Index j = 0; j < some.size(); ++j)
-        put(target, j,
-            dequantized<double>(sums[some.begin + j], row_scale * scale[j], offset[j], low, high));
-    });
-  } else if (plan.needs.clamp) {
-    for (Index j = 0; j < count; ++j) put(out, j, std::clamp<Wide>(sums[j], plan.low, plan.high));
-  } else {
-    for (Index j = 0; j < count; ++j) put<Wide>(out, j, sums[j]);
-  }
-}
-
-template <class Sum>
-void finish_wide_row(const Plan& plan, const Sum* sums, Index row, float row_scale, Index column,
-                     Index count, Byte* out) {
+void finish_wide_row(const Plan& plan, const Byte* sums, Type type, Index row, float row_scale,
+                     Index column, Index count, Byte* out) {
   for (Index j = 0; j < count; ++j) {
     const Index c = column + j;
+    const Wide sum = type == Type::kInt32 ? reinterpret_cast<const std::int32_t*>(sums)[j]
+                                          : reinterpret_cast<const Wide*>(sums)[j];
     Wide x = 0;
-    if (__builtin_add_overflow(Wide{sums[j]}, Wide{plan.bias[c]}, &x)) {
-      throw std::overflow_error("the sum " + std::to_string(sums[j]) +
+    if (__builtin_add_overflow(sum, Wide{plan.bias[c]}, &x))
+      throw std::overflow_error("the sum " + std::to_string(sum) +
                                 " and its bias do not fit int64");
-    }
     if (plan.result == Type::kFloat64) {
       put(out, j,
           dequantized(plan.doubles, static_cast<double>(x), plan.doubles.row_scale[row], c));
@@ -108,8 +83,5 @@ void finish_wide_row(const Plan& plan, const Sum* sums, Index row, float row_sca
     }
   }
 }
-
-template void finish_wide_row(const Plan&, const std::int32_t*, Index, float, Index, Index, Byte*);
-template void finish_wide_row(const Plan&, const std::int64_t*, Index, float, Index, Index, Byte*);
 
 }  // namespace fastgemm
