@@ -103,9 +103,9 @@ struct Reading {
   bool is_unsigned;
 };
 
-// A few vectors against a matrix that is read once, where it lies. Each vector is followed by
-// kMaxVectorBytes zeros. Their sign is the opposite of the matrix's if the engine's
-// rows and columns differ in sign, and the same if not.
+// A few vectors against a matrix that is read once, where it lies. Each vector lies between two
+// runs of kMaxVectorBytes zeros. Their sign is the opposite of the matrix's if the engine's rows
+// and columns differ in sign, and the same if not.
 struct FewVectors {
   const Byte* data;
   Index stride;
@@ -249,7 +249,7 @@ struct Engine {
   bool unsigned_rows;     // the left operand is uint8 rather than int8
   bool unsigned_columns;  // so is the right operand, in panels
   bool tile_flips;        // tiles flip rows as they read them, if asked to
-  bool spare_lane;        // see Start
+  bool spare_lane;        // see Start; only with a group of 4
   bool sweeps_by_sign;    // see SweepJob
   int packed_row_bytes;   // per element after pack_rows, or 0 if tiles read rows as they are
   int sweep_rows;         // up to this many rows, a sweep beats packing a large b

@@ -129,6 +129,15 @@ def test_others_take_the_share_of_a_delayed_thread():
     assert (out == 30_000).all()
 
 
+@pytest.fixture
+def ctrl_c_raises():
+    """A shell starts background jobs with SIGINT ignored, and Python leaves it so."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.usefixtures("ctrl_c_raises")
 @pytest.mark.parametrize("threads", [1, 3])
 def test_ctrl_c_stops_a_product_and_leaves_the_pool_usable(threads):
     """The product would take days, and only runs with the GIL released let the timer fire."""

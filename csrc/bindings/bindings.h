@@ -5,7 +5,7 @@
 #pragma once
 
 #include "bindings/arrays.h"
-#include "driver/plan.h"
+#include "driver/blocking.h"
 #include "runtime/team.h"
 
 namespace fastgemm {
@@ -51,10 +51,10 @@ class GilReleased {
   ~GilReleased();
 };
 
-// Calls action(team), without the GIL unless the work is too short to pay for that.
+// Calls action(team), without the GIL unless the work is too short for a second thread.
 template <class Action>
 void run_released(double cycles, Action action) {
-  if (cycles < 20000) return action(Team{});
+  if (cycles < 2 * kCyclesPerThread) return action(Team{});
   const Team team = current_team();
   const GilReleased released;
   action(team);

@@ -27,8 +27,7 @@ void choose_path(const Product& p, Blocking& blocking) {
     const bool streams = blocking.few_rows && many * depth * element > 128 << 10;
     const Index rows = depth > 2048 ? p.engine().deep_sweep_rows : p.engine().sweep_rows;
     if (few <= (streams ? rows : kMaxSkinny)) blocking.path = Path::kSweep;
-  } else if (few <= kMaxSkinny && depth >= 16 * few) {
-    // Shallower rows would spend more on folding their lanes than tiles waste.
+  } else if (suits_dots(few, depth)) {
     blocking.path = Path::kDots;
   }
 }
@@ -39,16 +38,17 @@ void block_skinny(const Product& p, Blocking& blocking) {
   blocking.task_columns = blocking.few_rows ? kMaxSkinnyColumns / std::min<Index>(few, 4) : few;
   // Rows that must be copied go in blocks that stay in cache.
   const Matrix many = blocking.few_rows ? p.b.transposed() : p.a;
-  const bool in_place = !p.quantizes_rows && many.column_stride == p.element_bytes();
+  blocking.in_place = !p.quantizes_rows && many.column_stride == p.element_bytes();
   blocking.block_depth = few <= 8 || p.is_real() ? 4096 : 8192;
   // Whole rows stream best, if the few vectors stay in cache.
-  if ((in_place || blocking.path == Path::kSweep) && few <= 2 && !p.is_real())
+  if ((blocking.in_place || blocking.path == Path::kSweep) && few <= 2 && !p.is_real())
     blocking.block_depth = kSpanDepth;
   const Index bytes = std::max(p.m, p.n) * p.depth.length * p.element_bytes();
   blocking.home = bytes > 12 << 20              ? Home::kMemory
                   : bytes > 5 * block_bytes / 2 ? Home::kL3
                                                 : Home::kL2;
-  blocking.block_rows = in_place && p.depth.length <= blocking.block_depth ? kMaxTaskSide : 64;
+  blocking.block_rows =
+      blocking.in_place && p.depth.length <= blocking.block_depth ? kMaxTaskSide : 64;
 }
 
 void block_tiles(const Product& p, Blocking& blocking) {
@@ -61,9 +61,9 @@ void block_tiles(const Product& p, Blocking& blocking) {
   blocking.task_rows = blocking.task_columns = kMaxTaskSide;
   // Shallow rows go in tall blocks, which spreads the cost of setting each block up.
   blocking.stage_rows = depth * element > 256 ? kRowStep : p.n <= 32 ? 4 * kRowStep : 2 * kRowStep;
-  // The wider the kernel, the sooner it is through a block.
   const Index cached_rows =
       std::max<Index>(3 * block_bytes / 8, 96 << 10) / std::max<Index>(depth * element, 1);
+  // The wider the kernel, the sooner it is through a block.
   blocking.block_rows =
       std::min(round_down(cached_rows, kRowStep), p.kernel->vector_bytes / 2 * kRowStep);
   blocking.fuses = depth > 0 && p.m >= 4 * engine.tile_rows;
@@ -139,7 +139,6 @@ double estimate_cycles(const Product& p) {
 }
 
 int useful_threads(double cycles, int threads) {
-  constexpr double kCyclesPerThread = 15000;
   return static_cast<int>(std::clamp<double>(cycles / kCyclesPerThread, 1, threads));
 }
 

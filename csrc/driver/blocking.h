@@ -15,6 +15,9 @@ enum class Path : std::uint8_t {
 // One more vector, of ones, yields the sums that zero points need.
 constexpr Index kMaxSkinny = kMaxDotVectors - 1;
 
+// Shallower rows would spend more on folding their lanes than tiles waste.
+constexpr bool suits_dots(Index few, Index depth) { return few <= kMaxSkinny && depth >= 16 * few; }
+
 // Rows that every tile height, and a vector of row parameters, divide.
 constexpr Index kRowStep = 48;
 
@@ -26,6 +29,7 @@ constexpr Index kMaxSkinnyColumns = kMaxStripBytes / 4;
 struct Blocking {
   Path path = Path::kTiles;
   bool few_rows = false;  // of a skinny product: otherwise it has few columns
+  bool in_place = false;  // dots can read its large operand where it lies
   bool packs_b = false;   // during the call
   bool fuses = false;     // the output stage into the tiles
   Home home = Home::kL2;  // of the large operand of a skinny product
@@ -37,6 +41,8 @@ struct Blocking {
 };
 
 Blocking choose_blocking(const Product& product, int threads);
+
+constexpr double kCyclesPerThread = 15000;
 
 // The threads worth waking for about this many cycles of work.
 int useful_threads(double cycles, int threads);

@@ -5,24 +5,11 @@
 
 namespace fastgemm {
 
-bool suits_grouped(const Kernel& kernel, Type type, const FilterShape& shape) {
-  const Index lanes = kernel.vector_bytes / 4, outputs = shape.outputs / shape.groups,
-              bytes = shape.channels * size_of(type);
-  // With more outputs to a group, tiles waste less than the permutations cost.
-  const Index most = lanes == 16 ? 16 : type == Type::kFloat32 ? lanes - 1 : 8;
-  if (engine_for(kernel, type).grouped == nullptr || shape.groups == 1 || outputs < 1 ||
-      outputs > most || bytes == 0 || bytes % 4 != 0 ||
-      (shape.channels == 1 && (outputs == 1 || lanes < 16)))
-    return false;
-  const Index most_groups =
-      lanes % outputs == 0 ? lanes / outputs : (lanes + 2 * outputs - 2) / outputs;
-  return most_groups * bytes <= kernel.vector_bytes;
-}
-
 DepthwiseFilter::DepthwiseFilter(const Kernel& kernel, Type type, const Byte* filters,
-                                 const FilterShape& shape, const PerIndex<std::int32_t>& zero_point)
+                                 const FilterShape& shape, bool grouped,
+                                 const PerIndex<std::int32_t>& zero_point)
     : sums(shape.outputs) {
-  const bool real = type == Type::kFloat32, grouped = suits_grouped(kernel, type, shape);
+  const bool real = type == Type::kFloat32;
   const Index element = size_of(type), depth = shape.height * shape.width * shape.channels;
   const Index group = grouped ? 1 : engine_for(kernel, type).depthwise_group,
               unit = grouped || real ? 4 : group;

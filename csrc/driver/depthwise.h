@@ -11,16 +11,15 @@ struct FilterShape {
   Index dilation_x;
 };
 
-// Whether the groups are so small that Engine::grouped beats tiles.
-bool suits_grouped(const Kernel& kernel, Type type, const FilterShape& shape);
-
 struct DepthwiseFilter {
-  // `filters` is dense OHWI, with one channel per group unless it suits_grouped.
+  // `filters` is dense OHWI, with one channel per group unless it is for Engine::grouped.
   DepthwiseFilter(const Kernel& kernel, Type type, const Byte* filters, const FilterShape& shape,
-                  const PerIndex<std::int32_t>& zero_point);
+                  bool grouped, const PerIndex<std::int32_t>& zero_point);
 
   // The product has one row for each output pixel and one column for each output, and is narrow.
   void run(const Product& product, Team team) const;
+
+  Index all_lines() const { return line_count * layers; }
 
   Index line_count;  // of the image, each holding depthwise_group rows, or one if grouped
   // A weight less its zero point may pass 127, and is then the sum of up to three layers.

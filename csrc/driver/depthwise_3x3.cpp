@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "driver/depthwise_task.h"
 
 namespace fastgemm {
@@ -6,7 +8,39 @@ namespace {
 // Runs of pixels grow with the dilation, and this bounds their scratch.
 constexpr Index kMostDilation = 36;
 
-// Calls action(job, rows) with the image's own rows, each readable `excess` bytes past its end.
+constexpr Index kMostLines = 5;
+
+// Part of the image's rows, with each channel once for each of its outputs. A row serves several
+// lines of the output, so the last few are kept.
+class RepeatedRows {
+ public:
+  RepeatedRows(const DepthwiseTask& t, Range xs)
+      : t_(t),
+        xs_(xs),
+        stride_(align_up(xs.size() * t.p.n * t.p.element_bytes(), 64) + 64),
+        data_(t.task.scratch.take(t.p.n != t.inputs ? kMostLines * stride_ : 0)) {}
+
+  // Null for padding.
+  const Byte* row(Index line, Index tap) {
+    const Byte* source = t_.image_row(line, tap, xs_.begin);
+    if (source == nullptr) return nullptr;
+    const Window& y = t_.patches.y;
+    const Index slot = y.position(line % y.outputs, tap) % kMostLines;
+    Byte* repeated = data_ + slot * stride_;
+    if (std::exchange(sources_[slot], source) != source)
+      t_.repeat_channels(source, xs_.size(), t_.p.element_bytes(), repeated);
+    return repeated;
+  }
+
+ private:
+  const DepthwiseTask& t_;
+  Range xs_;
+  Index stride_;
+  Byte* data_;
+  const Byte* sources_[kMostLines] = {};
+};
+
+// Calls action(job, rows) with rows of the image, each readable `excess` bytes past its end.
 // If `pairs`, a job also takes the line of the output that shares most of its rows, where it can.
 template <class Action>
 void for_each_3x3(const DepthwiseTask& t, Index most_pixels, Index excess, bool pairs,
@@ -16,16 +50,20 @@ void for_each_3x3(const DepthwiseTask& t, Index most_pixels, Index excess, bool 
     const Scratch::Scope scope(t.task.scratch);
     const Range xs = t.inside(t.wanted_by(pixels));
     const Index end = t.task.rows.end / x.outputs;
-    const Byte* padding = t.make_padding(xs.size() * t.patches.pixel_bytes);
+    const Index pitch = t.p.n * t.p.element_bytes();
+    const Byte* padding = t.make_padding(xs.size() * pitch);
+    RepeatedRows repeated(t, xs);
     const auto run_line = [&](Index line, Index count) {
       const Scratch::Scope inner(t.task.scratch);
-      const Byte* lines[5];
+      const Byte* lines[kMostLines];
       for (Index tap = 0; tap < count; ++tap) {
-        const Byte* row = t.loose_row(line, tap, xs, excess);
+        const Byte* row =
+            t.p.n == t.inputs ? t.loose_row(line, tap, xs, excess) : repeated.row(line, tap);
         lines[tap] = row != nullptr ? row : padding;
       }
-      action(t.job_for(lines, count, xs, pixels, {}),
-             Range{line * x.outputs + pixels.begin, line * x.outputs + pixels.end});
+      DepthwiseJob job = t.job_for(lines, count, xs, pixels);
+      job.pitch = pitch;
+      action(job, t.rows_of(line, pixels));
       t.task.worker.did(16 * pixels.size() * t.p.n * t.p.depth.elements());
     };
     for (Index line = t.task.rows.begin / x.outputs, band = 2 * y.dilation; line < end;) {
@@ -45,7 +83,7 @@ void for_each_phase(const DepthwiseJob& job, Action action) {
   if (phases == 1) return action(job, 0);
   for (Index phase = 0; phase < std::min(phases, job.pixels); ++phase) {
     const Index x = job.first_x + phase, skipped = (x % phases + phases) % phases;
-    const Byte* lines[5];
+    const Byte* lines[kMostLines];
     for (Index i = 0; i < job.line_count; ++i) lines[i] = job.lines[i] + skipped * job.pitch;
     DepthwiseJob part = job;
     part.lines = lines;
@@ -74,27 +112,15 @@ void run_fused_3x3(const DepthwiseTask& t, FusedDepthwise fused) {
 void run_real_3x3(const DepthwiseTask& t) {
   const Window &x = t.patches.x, &y = t.patches.y;
   const bool pairs = y.stride == x.stride && (y.dilation == 1 || y.stride == 1);
-  const Index apart = x.outputs * y.dilation;
   const auto run = [&](const DepthwiseJob& job) {
     for_each_phase(job, [&](const DepthwiseJob& part, Index) { t.engine.depthwise_3x3(part); });
   };
   // Sums that wait for a stage should stay in L1.
   const Index most = t.output.holds_sums() ? 16384 : 2048;
-  for_each_3x3(t, std::max<Index>(most / t.p.n, 16), 0, pairs, [&](DepthwiseJob job, Range rows) {
-    job.sums = t.p.out.at(rows.begin, 0);
-    job.sums_stride = t.p.out.row_stride;
-    job.next_line = apart * t.p.out.row_stride;
-    const Index lines = job.line_count == 3 ? 1 : 2;
-    if (t.output.holds_sums()) return run(job);
-    job.sums_stride = align_up(t.p.n * 4, t.p.kernel->vector_bytes);
-    job.next_line = rows.size() * job.sums_stride;
-    job.sums = t.task.scratch.take(lines * job.next_line);
-    run(job);
-    for (Index i = 0; i < lines; ++i) {
-      t.output.take({rows.begin + i * apart, rows.end + i * apart}, t.task.columns,
-                    job.sums + i * job.next_line, job.sums_stride);
-    }
-  });
+  for_each_3x3(t, std::max<Index>(most / t.p.n, 16), 0, pairs,
+               [&](const DepthwiseJob& job, Range rows) {
+                 t.deliver(job, rows, job.line_count == 3 ? 0 : x.outputs * y.dilation, run);
+               });
 }
 
 }  // namespace
@@ -102,7 +128,7 @@ void run_real_3x3(const DepthwiseTask& t) {
 bool run_3x3(const DepthwiseTask& t) {
   const Window& x = t.patches.x;
   if (x.taps != 3 || t.patches.y.taps != 3 || x.stride > (x.dilation == 1 ? 2 : 1) ||
-      x.dilation > kMostDilation || t.p.n != t.inputs)
+      x.dilation > kMostDilation || (t.p.n != t.inputs && t.patches.y.dilation != 1))
     return false;
   if (t.p.is_real()) {
     run_real_3x3(t);

@@ -3,28 +3,6 @@
 namespace fastgemm {
 namespace {
 
-template <class Unit>
-void repeat_units(const Byte* __restrict source, Index count, Index times,
-                  Byte* __restrict target) {
-  if (times == 2) {
-    for (Index i = 0; i < count; ++i) {
-      std::memcpy(target + 2 * i * sizeof(Unit), source + i * sizeof(Unit), sizeof(Unit));
-      std::memcpy(target + (2 * i + 1) * sizeof(Unit), source + i * sizeof(Unit), sizeof(Unit));
-    }
-    return;
-  }
-  // Every store runs ahead, and the next one mends it.
-  using Vector __attribute__((vector_size(16))) = Unit;
-  const Index bytes = times * Index{sizeof(Unit)};
-  for (Index i = 0; i < count; ++i, target += bytes) {
-    Unit unit;
-    std::memcpy(&unit, source + i * sizeof unit, sizeof unit);
-    const Vector repeated = Vector{} + unit;
-    for (Index at = 0; at < bytes; at += sizeof repeated)
-      std::memcpy(target + at, &repeated, sizeof repeated);
-  }
-}
-
 // Rows of the image from `first_tap` on, interleaved, with each channel once per output.
 // The line covers `span`, of which `xs` lies in the image.
 const Byte* make_line(const DepthwiseTask& t, Index line, Index first_tap, Range xs, Range span,
@@ -47,29 +25,21 @@ const Byte* make_line(const DepthwiseTask& t, Index line, Index first_tap, Range
   }
   if (t.p.n == t.inputs) return result;
   Byte* repeated = t.task.scratch.take(span.size() * t.p.n * t.unit);
-  (t.unit == 4
-       ? repeat_units<std::uint32_t>
-       : repeat_units<std::uint8_t>)(result, span.size() * t.inputs, t.p.n / t.inputs, repeated);
+  t.repeat_channels(result, span.size(), t.unit, repeated);
   return repeated;
 }
 
 void run_pixels_of(const DepthwiseTask& t, Index line, Range pixels, const Byte* padding) {
   const Scratch::Scope scope(t.task.scratch);
-  const Index count = t.filter.line_count * t.filter.layers;
   const Range wanted = t.wanted_by(pixels), xs = t.inside(wanted);
   // A line that is copied anyway takes a thin margin of padding along, which spares the kernel
   // its checks.
   const bool pads = t.engine.depthwise_group > 1 && xs.size() > 0 && wanted.size() - xs.size() <= 4;
   const Range span = pads ? wanted : xs;
-  auto** lines = t.task.scratch.take<const Byte*>(count);
-  for (Index i = 0; i < count; ++i) {
-    lines[i] = i < t.filter.line_count
-                   ? make_line(t, line, i * t.engine.depthwise_group, xs, span, padding)
-                   : lines[i - t.filter.line_count];
-  }
-  t.deliver(line, pixels, [&](const Matrix& sums) {
-    t.engine.depthwise(t.job_for(lines, count, span, pixels, sums));
-  });
+  const Byte* const* lines = t.make_lines(
+      [&](Index i) { return make_line(t, line, i * t.engine.depthwise_group, xs, span, padding); });
+  t.deliver(t.job_for(lines, t.filter.all_lines(), span, pixels), t.rows_of(line, pixels), 0,
+            t.engine.depthwise);
 }
 
 }  // namespace

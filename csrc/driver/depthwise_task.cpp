@@ -1,6 +1,31 @@
 #include "driver/depthwise_task.h"
 
 namespace fastgemm {
+namespace {
+
+template <class Unit>
+void repeat_units(const Byte* __restrict source, Index count, Index times,
+                  Byte* __restrict target) {
+  if (times == 2) {
+    for (Index i = 0; i < count; ++i) {
+      std::memcpy(target + 2 * i * sizeof(Unit), source + i * sizeof(Unit), sizeof(Unit));
+      std::memcpy(target + (2 * i + 1) * sizeof(Unit), source + i * sizeof(Unit), sizeof(Unit));
+    }
+    return;
+  }
+  // Every store runs ahead, and the next one mends it.
+  using Vector __attribute__((vector_size(16))) = Unit;
+  const Index bytes = times * Index{sizeof(Unit)};
+  for (Index i = 0; i < count; ++i, target += bytes) {
+    Unit unit;
+    std::memcpy(&unit, source + i * sizeof unit, sizeof unit);
+    const Vector repeated = Vector{} + unit;
+    for (Index at = 0; at < bytes; at += sizeof repeated)
+      std::memcpy(target + at, &repeated, sizeof repeated);
+  }
+}
+
+}  // namespace
 
 DepthwiseTask::DepthwiseTask(const DepthwiseFilter& filter, const Task& task)
     : filter(filter),
@@ -35,6 +60,12 @@ const Byte* DepthwiseTask::loose_row(Index line, Index tap, Range xs, Index exce
   return static_cast<Byte*>(std::memcpy(task.scratch.take(bytes), row, bytes));
 }
 
+void DepthwiseTask::repeat_channels(const Byte* source, Index pixels, Index channel_bytes,
+                                    Byte* target) const {
+  const auto repeat = channel_bytes == 4 ? repeat_units<std::uint32_t> : repeat_units<std::uint8_t>;
+  repeat(source, pixels * inputs, p.n / inputs, target);
+}
+
 Range DepthwiseTask::wanted_by(Range pixels) const {
   const Window& x = patches.x;
   return {x.position(pixels.begin, 0), x.position(pixels.end - 1, x.taps - 1) + 1};
@@ -45,8 +76,8 @@ Range DepthwiseTask::inside(Range xs) const {
   return {std::clamp<Index>(xs.begin, 0, size), std::clamp<Index>(xs.end, 0, size)};
 }
 
-DepthwiseJob DepthwiseTask::job_for(const Byte* const* lines, Index count, Range span, Range pixels,
-                                    const Matrix& sums) const {
+DepthwiseJob DepthwiseTask::job_for(const Byte* const* lines, Index count, Range span,
+                                    Range pixels) const {
   const Window& x = patches.x;
   return {lines,
           count,
@@ -62,8 +93,8 @@ DepthwiseJob DepthwiseTask::job_for(const Byte* const* lines, Index count, Range
           filter.weights.get(),
           start,
           pixels.size(),
-          sums.data,
-          sums.row_stride,
+          nullptr,
+          0,
           0};
 }
 

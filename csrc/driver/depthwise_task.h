@@ -22,19 +22,42 @@ struct DepthwiseTask {
   Range wanted_by(Range pixels) const;
   Range inside(Range xs) const;
 
-  // For lines that cover the positions in `span`.
-  DepthwiseJob job_for(const Byte* const* lines, Index count, Range span, Range pixels,
-                       const Matrix& sums) const;
+  // The rows of the output that hold these pixels of a line.
+  Range rows_of(Index line, Range pixels) const {
+    return {line * patches.x.outputs + pixels.begin, line * patches.x.outputs + pixels.end};
+  }
 
-  // Has fill(sums) make the sums of these pixels of a line, and takes them to the output.
+  // For lines that cover the positions in `span`. It has no place for sums yet.
+  DepthwiseJob job_for(const Byte* const* lines, Index count, Range span, Range pixels) const;
+
+  // The lines of a job: make(i) for each of the filter's, and the same again for each further
+  // layer.
+  template <class Make>
+  const Byte* const* make_lines(Make make) const {
+    auto** lines = task.scratch.take<const Byte*>(filter.all_lines());
+    for (Index i = 0; i < filter.all_lines(); ++i)
+      lines[i] = i < filter.line_count ? make(i) : lines[i - filter.line_count];
+    return lines;
+  }
+
+  // Writes each channel of some pixels once for each of its outputs, and up to a vector more.
+  void repeat_channels(const Byte* source, Index pixels, Index channel_bytes, Byte* target) const;
+
+  // Has fill(job) make the sums of these rows of the output, and of as many `apart` rows further
+  // on if the job makes two lines. Then takes them to the output.
   template <class Fill>
-  void deliver(Index line, Range pixels, Fill fill) const {
-    const Index first = line * patches.x.outputs,
-                stride = align_up(p.n * 4, p.kernel->vector_bytes);
-    if (output.holds_sums()) return fill(p.out.from(first + pixels.begin, 0));
-    const Matrix sums{task.scratch.take(pixels.size() * stride), stride, 4};
-    fill(sums);
-    output.take({first + pixels.begin, first + pixels.end}, task.columns, sums.data, stride);
+  void deliver(DepthwiseJob job, Range rows, Index apart, Fill fill) const {
+    const bool direct = output.holds_sums();
+    job.sums_stride = direct ? p.out.row_stride : align_up(p.n * 4, p.kernel->vector_bytes);
+    job.next_line = (direct ? apart : rows.size()) * job.sums_stride;
+    job.sums =
+        direct ? p.out.at(rows.begin, 0) : task.scratch.take((apart != 0 ? 2 : 1) * job.next_line);
+    fill(job);
+    if (direct) return;
+    output.take(rows, task.columns, job.sums, job.sums_stride);
+    if (apart != 0)
+      output.take({rows.begin + apart, rows.end + apart}, task.columns, job.sums + job.next_line,
+                  job.sums_stride);
   }
 
   const DepthwiseFilter& filter;

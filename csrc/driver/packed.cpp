@@ -57,8 +57,7 @@ PackedWeights::PackedWeights(const Kernel& kernel, Type type, const Matrix& b, S
                              Index columns, bool is_filter, Team team)
     : kernel(kernel), type(type), depth(depth), columns(columns) {
   const Engine& engine = this->engine();
-  if (!is_filter && type != Type::kFloat32 && columns <= kMaxSkinny &&
-      depth.length >= 16 * columns) {
+  if (!is_filter && type != Type::kFloat32 && suits_dots(columns, depth.length)) {
     data_ = allocate(depth.length * columns);
     copy_matrix(kernel, 1, depth.length, columns, b, plain());
     return;
@@ -72,7 +71,7 @@ PackedWeights::PackedWeights(const Kernel& kernel, Type type, const Matrix& b, S
   if (type != Type::kFloat32) {
     Index spans = 0;
     for_each_slice(depth, kSpanDepth, [&](Slice, bool, bool) { ++spans; });
-    column_sums_.resize(spans * columns + kMaxPanelColumns);
+    column_sums_.resize(spans * sums_pitch() + kMaxPanelColumns);
   }
   if (depth.elements() == 0) return;
   const Index block = b.column_stride == engine.element_bytes ? 512 : kMaxPanelColumns;
@@ -88,21 +87,22 @@ void PackedWeights::pack_columns(const Matrix& b, Range range, Scratch& scratch)
   const auto padded = [&](const Slice& slice) {
     return slice.segments * align_up(slice.length, engine.depth_step);
   };
-  std::int32_t* sums = column_sums_.data();
+  std::int32_t* sums = column_sums_.empty() ? nullptr : column_sums_.data() + range.begin;
   for_each_slice(depth, kSpanDepth, [&](const Slice& span, bool, bool) {
     // Each slice is summed while it is still in cache.
     for_each_slice(span, 512, [&](const Slice& slice, bool, bool) {
+      bool summed = false;
       for (Index s = slice.first_segment; s < slice.first_segment + slice.segments; ++s) {
-        pack_panels(kernel, type, b.from(s * depth.length + slice.begin, range.begin), slice.length,
-                    range.size(),
-                    data_.get() + offset_of({s, 1, slice.begin, slice.length}, range.begin),
-                    stride_, nullptr, scratch);
+        summed = pack_panels(
+            kernel, type, b.from(s * depth.length + slice.begin, range.begin), slice.length,
+            range.size(), data_.get() + offset_of({s, 1, slice.begin, slice.length}, range.begin),
+            stride_, sums, scratch);
       }
-      if (sums != nullptr)
-        add_column_sums(engine, panels(slice, range.begin), padded(slice), range.size(),
-                        sums + range.begin, scratch);
+      if (sums != nullptr && !summed)
+        add_column_sums(engine, panels(slice, range.begin), padded(slice), range.size(), sums,
+                        scratch);
     });
-    if (sums != nullptr) sums += columns;
+    if (sums != nullptr) sums += sums_pitch();
   });
   if (safe_) {
     check_panels(engine, panels(depth, range.begin).data, stride_, padded(depth), range.size(),
@@ -118,8 +118,7 @@ Index PackedWeights::offset_of(const Slice& slice, Index column) const {
 
 Panels PackedWeights::panels(const Slice& slice, Index column) const {
   const Engine& engine = this->engine();
-  return {data_.get() + offset_of(slice, column), stride_,
-          Index{engine.panel_columns} * engine.group * engine.element_bytes,
+  return {data_.get() + offset_of(slice, column), stride_, group_stride(engine),
           safe_ ? safe_.get() + column / engine.panel_columns : nullptr, stride_};
 }
 

@@ -5,6 +5,10 @@
 
 namespace fastgemm {
 
+inline Index group_stride(const Engine& engine) {
+  return Index{engine.panel_columns} * engine.group * engine.element_bytes;
+}
+
 Index panel_stride(const Engine& engine, Index padded_depth);
 
 // Packs `depth` by `columns` of b, in any layout. Returns whether it also added to `sums`, which
@@ -30,7 +34,9 @@ class PackedWeights {
   Panels panels(const Slice& slice, Index column) const;
   Matrix plain() const { return {data_.get(), 1, depth.elements()}; }
   // Over one span of the depth, as the panels hold them.
-  const std::int32_t* column_sums(Index span) const { return column_sums_.data() + span * columns; }
+  const std::int32_t* column_sums(Index span) const {
+    return column_sums_.data() + span * sums_pitch();
+  }
   Index unsafe_panels() const;
   // Recovers the matrix, which must be of one segment.
   void unpack(Matrix target) const;
@@ -42,6 +48,7 @@ class PackedWeights {
 
  private:
   const Engine& engine() const { return engine_for(kernel, type); }
+  Index sums_pitch() const { return align_up(columns, kMaxPanelColumns); }
   Index offset_of(const Slice& slice, Index column) const;
   void pack_columns(const Matrix& b, Range range, Scratch& scratch);
 

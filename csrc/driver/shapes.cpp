@@ -11,6 +11,7 @@ void copy_elements(Index rows, Index columns, Matrix source, Matrix target) {
     for (Index i = 0; i < rows; ++i) {
       const Byte* __restrict from = source.at(i, 0);
       Byte* __restrict to = target.at(i, 0);
+#pragma GCC unroll 8
       for (Index j = 0; j < columns; ++j)
         std::memcpy(to + j * to_step, from + j * from_step, Bytes);
     }

@@ -61,11 +61,14 @@ class SkinnyLoops {
 
  private:
   FewVectors copy_few(const Slice& slice, bool add_ones, std::int32_t* sums) const {
-    const Index element = p_.element_bytes(), bytes = slice.length * element,
-                padded = align_up(bytes, kMaxVectorBytes) + kMaxVectorBytes;
-    const Index count = few_ + (add_ones ? 1 : 0), stride = padded | 64;
-    const Matrix copy{task_.scratch.take(count * stride), stride, element};
-    for (Index f = 0; f < count; ++f) std::memset(copy.at(f, 0) + bytes, 0, kMaxVectorBytes);
+    const Index element = p_.element_bytes(), bytes = slice.length * element;
+    const Index count = few_ + (add_ones ? 1 : 0),
+                stride = (align_up(bytes, kMaxVectorBytes) + 2 * kMaxVectorBytes) | 64;
+    const Matrix copy{task_.scratch.take(count * stride) + kMaxVectorBytes, stride, element};
+    for (Index f = 0; f < count; ++f) {
+      for (const Index at : {-kMaxVectorBytes, bytes})
+        std::memset(copy.at(f, 0) + at, 0, kMaxVectorBytes);
+    }
     Matrix source = (few_rows_ ? p_.a : b_columns_).from(0, slice.begin);
     if (p_.is_real() || source.column_stride != 1) {
       copy_matrix(*p_.kernel, element, few_, slice.length, source, copy);
@@ -148,7 +151,7 @@ class SkinnyLoops {
     if (slice.length == 0) return;
     const Index element = p_.element_bytes(), bytes = slice.length * element;
     const Matrix many = few_rows_ ? b_columns_ : p_.a;
-    const bool in_place = !p_.quantizes_rows && many.column_stride == element;
+    const bool in_place = blocking_.in_place;
     const Index loose =
         loose_rows(many, few_rows_ ? p_.n : p_.m, bytes, -bytes & (p_.kernel->vector_bytes - 1));
     for_each_piece(many_, blocking_.block_rows, [&](Range some) {

@@ -1,6 +1,7 @@
 #include "driver/terms.h"
 
 #include "driver/blocking.h"
+#include "driver/packed.h"
 
 namespace fastgemm {
 namespace {
@@ -57,7 +58,7 @@ bool Terms::use_spare_lane() {
 void Terms::fill_spare_lane(Byte* panel, Index depth) const {
   if (!in_spare_lane_) return;
   const auto zero = static_cast<Byte>(-row_factor_);
-  const Index stride = 4 * Index{task_.product.engine().panel_columns};
+  const Index stride = group_stride(task_.product.engine());
   Byte* group = panel + 4 * spare_column();
   for (; depth >= 4; depth -= 4, group += stride) std::memset(group, zero, 4);
   for (Index k = 0; k < depth; ++k) group[k] = zero;

@@ -91,9 +91,7 @@ class TileLoops {
     terms_.fill_spare_lane(data, slice.length);
     bool* safe = engine_.is_safe != nullptr ? scratch.take<bool>(count) : nullptr;
     if (safe != nullptr) check_panels(engine_, data, stride, padded, columns.size(), safe);
-    const Panels panels{data, stride,
-                        Index{engine_.panel_columns} * engine_.group * engine_.element_bytes, safe,
-                        0};
+    const Panels panels{data, stride, group_stride(engine_), safe, 0};
     if (column_sums_ != nullptr && !summed)
       add_column_sums(engine_, panels, padded, columns.size(), column_sums_, scratch);
     return panels;

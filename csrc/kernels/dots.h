@@ -12,6 +12,8 @@ struct FewDots {
   using Sum = typename Dot::Sum;
   // Enough independent sums to hide the latency of each.
   static constexpr int kBundles = Few * 8 <= kRegisters / 2 ? 2 : 1, kRows = kBundles * kRowBundle;
+  // The widest kernel waits for one vector's rows, which come fastest in few runs.
+  static constexpr int kRuns = kVectorBytes == 64 && Few == 1 ? kRowBundle : kRows;
 
   static constexpr int kResults = Addend ? Few - 1 : Few;
 
@@ -83,35 +85,45 @@ struct FewDots {
   }
 
   // Rows that go together lie `spacing` apart, so that each continues one long run of memory.
-  // Their sums wait until each run has a vector of them.
-  static __attribute__((noinline)) void add_spaced(const DotsJob& shared, Index spacing) {
-    const DotsJob job = shared;  // a local that the stores cannot alias
+  // Their sums wait until each run has a vector of them. Each is read from `early` bytes before it.
+  static __attribute__((noinline)) void add_spaced(const DotsJob& shared, Index begin,
+                                                   Index spacing, Index early) {
+    DotsJob job = shared;  // a local that the stores cannot alias
+    job.many -= early;
+    job.few.data -= early;
+    job.length += early;
     const Starts starts(job);
-    for (Index first = 0; first < spacing; first += kLanes) {
-      Bytes waiting[kResults][kBundles][kRowBundle];
-      const Index count = at_most<Index>(spacing - first, kLanes);
+    for (Index first = begin; first < begin + spacing; first += kLanes) {
+      Bytes waiting[kResults][kRuns / kRowBundle][kRowBundle];
+      const Index count = at_most<Index>(begin + spacing - first, kLanes);
       if (count < kLanes) __builtin_memset(waiting, 0, sizeof waiting);
       for (Index i = 0; i < count; ++i) {
         const Index place = (i & 3) * kVectorBytes + (i >> 2) * kBlockBytes;
-        add_rows<kBundles, false>(
-            job, starts, job.many + (first + i) * job.stride, spacing * job.stride, kRows,
+        add_rows<kRuns / kRowBundle, false>(
+            job, starts, job.many + (first + i) * job.stride, spacing * job.stride, kRuns,
             [&](int f, int bundle, const auto& sums) __attribute__((always_inline)) {
               const Sum folded = fold_bundle(sums, kAdd);
               __builtin_memcpy(reinterpret_cast<Byte*>(waiting[f][bundle]) + place, &folded,
                                kBlockBytes);
             });
       }
-      for (int i = 0; i < kResults * kBundles; ++i) {
-        Bytes* v = waiting[i / kBundles][i % kBundles];
+      for (int i = 0; i < kResults * kRuns; i += kRowBundle) {
+        Bytes* v = waiting[i / kRuns][i % kRuns / kRowBundle];
         zip_all<4, kRowBundle>(v);
         FASTGEMM_UNROLL
         for (int r = 0; r < kRowBundle; ++r) {
-          Byte* target =
-              sum_at(job, i / kBundles, first + (i % kBundles * kRowBundle + r) * spacing);
+          Byte* target = sum_at(job, i / kRuns, first + (i % kRuns + r) * spacing);
           store(target, load<Sum>(target) + Sum(v[r]));
         }
       }
     }
+  }
+
+  // Starting early aligns the loads. The zeros before `few` cancel integers only.
+  static Index bytes_early(const DotsJob& job) {
+    const bool pays = Dot::kElement == 1 && kVectorBytes == 64 && Few <= 2 && job.stride > 0 &&
+                      job.stride % kVectorBytes == 0 && job.length >= (Few == 1 ? 384 : 1024);
+    return pays ? reinterpret_cast<Index>(job.many) & (kVectorBytes - 1) : 0;
   }
 
   static void run(const DotsJob& shared) {
@@ -123,9 +135,15 @@ struct FewDots {
     Index row = 0;
     // Short rows, and Arm's narrow vectors, would lose more in putting the sums in order.
     if (kVectorBytes > 16 && job.length * Dot::kElement >= 256 && job.loose_rows >= 3 * kRows) {
-      const Index spacing = odd_spacing(job.loose_rows, kRows);
-      add_spaced(shared, spacing);
-      row = spacing * kRows;
+      // The first and the last row must not be read beyond their ends.
+      const Index early = bytes_early(job), end = early != 0 ? job.loose_rows - 1 : job.loose_rows;
+      if (early != 0) {
+        add_adjacent<1, true>(job, starts, 0);
+        row = kRowBundle;
+      }
+      const Index spacing = odd_spacing(end - row, kRuns);
+      add_spaced(shared, row, spacing, early);
+      row += spacing * kRuns;
     }
     for (; row + kRows <= job.loose_rows; row += kRows)
       add_adjacent<kBundles, false>(job, starts, row);

@@ -58,6 +58,9 @@ def test_small_groups(rng, dtypes):
         (3, 12, 7),
         (11, 2, 2),
         (6, 4, 1),
+        (10, 2, 2),
+        (8, 3, 2),
+        (4, 6, 3),
     ]:
         for width, taps, stride, dilation in [(21, 3, 1, 1), (9, 3, 2, 1), (7, 2, 1, 2)]:
             geometry = {
@@ -90,6 +93,17 @@ def test_dilated_depthwise_3x3(rng, dtypes, dilation):
             np.maximum(operand(rng, (20, 3, 3, 1), dtypes[1]), -127),
         )
         geometry = {"dilation": dilation, "padding": [(d + extra, d) for d in dilation], "groups": 20}
+        same(fg.conv2d(x, w, fg.GemmParams(**fields), **geometry), oracle.conv2d(x, w, **geometry, **fields))
+
+
+@pytest.mark.parametrize("dtypes", [(np.uint8, np.int8), (np.float32, np.float32)])
+@pytest.mark.parametrize(("stride", "dilation"), [(1, (1, 1)), (2, (1, 1)), (1, (1, 2)), (1, (5, 1))])
+def test_depthwise_3x3_with_a_channel_multiplier(rng, dtypes, stride, dilation):
+    fields = {"out_scale": 400, "a_zero_point": 77} if dtypes[0] == np.uint8 else {}
+    for shape, times in [((2, 12, 7, 9), 2), ((3, 1, 5, 6), 3), ((1, 7, 23, 5), 7), ((1, 2, 40, 500), 2)]:
+        x, w = operand(rng, shape, dtypes[0]), operand(rng, (shape[3] * times, 3, 3, 1), dtypes[1])
+        w, padding = np.maximum(w, -127), [(d, d) for d in dilation]
+        geometry = {"stride": (stride, stride), "dilation": dilation, "padding": padding, "groups": shape[3]}
         same(fg.conv2d(x, w, fg.GemmParams(**fields), **geometry), oracle.conv2d(x, w, **geometry, **fields))
 
 

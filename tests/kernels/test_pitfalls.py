@@ -151,6 +151,15 @@ def guarded(array, at_end):
     return copy
 
 
+@pytest.mark.parametrize("skipped", [0, 1, 16, 63])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_long_rows_that_start_between_cache_lines(rng, skipped, dtype):
+    for m, k, n in [(29, 400, 1), (45, 1024, 2), (52, 1088 - skipped, 1)]:
+        a = guarded(operand(rng, (m, 1088), dtype), True)[:, skipped : skipped + k]
+        b, fields = operand(rng, (k, n), np.int8), {"b_zero_point": skipped}
+        same(fg.matmul(a, b, fg.GemmParams(**fields)), expected(a, b, **fields))
+
+
 @pytest.mark.parametrize("at_end", [True, False])
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.float32])
 def test_nothing_outside_an_array_is_touched(rng, at_end, dtype):
