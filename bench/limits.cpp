@@ -85,6 +85,43 @@ long i8mm() {
 }
 #endif
 
+#if defined(__AVX512VNNI__)
+// The least that one row takes with a row-major matrix: VPDPBUSD wants four rows interleaved, and
+// the sums of a wide row must wait in memory. This skips the edges, and leaves the sums unordered.
+void interleave_all(const char* data, long rows, long columns) {
+  static __m512i sums[1 << 12];
+  const long apart = ((rows / 8 - 1) | 1) * columns;
+  for (long row = 0; row < rows / 8; ++row) {
+    const char* first = data + row * columns;
+    __m512i* sum = sums;
+    asm("" : "+r"(sum));
+    __m512i factors{};
+    OPAQUE(factors);
+    for (long at = -reinterpret_cast<std::intptr_t>(first) & 63; at + 64 <= columns;
+         at += 64, sum += 4) {
+      __m512i held[] = {sum[0], sum[1], sum[2], sum[3]};
+      for (long group = 0; group < 8; group += 4) {
+        __m512i v[4];
+        for (int i = 0; i < 4; ++i) {
+          v[i] = _mm512_loadu_si512(first + (group + i) * apart + at);
+          asm("" : "+v"(v[i]));
+        }
+        const __m512i pairs[] = {_mm512_unpacklo_epi8(v[0], v[1]), _mm512_unpacklo_epi8(v[2], v[3]),
+                                 _mm512_unpackhi_epi8(v[0], v[1]),
+                                 _mm512_unpackhi_epi8(v[2], v[3])};
+        for (int i = 0; i < 4; i += 2) {
+          held[i] =
+              _mm512_dpbusd_epi32(held[i], factors, _mm512_unpacklo_epi16(pairs[i], pairs[i + 1]));
+          held[i + 1] = _mm512_dpbusd_epi32(held[i + 1], factors,
+                                            _mm512_unpackhi_epi16(pairs[i], pairs[i + 1]));
+        }
+      }
+      for (int i = 0; i < 4; ++i) sum[i] = held[i];
+    }
+  }
+}
+#endif
+
 // Reads all but the unaligned ends.
 void read_all(const char* data, long bytes) {
   using Ints = Vector<int, kBytes>;

@@ -36,13 +36,18 @@ def test_peak(timed, limits, name, contender):
         timed("peak", name, contender, partial(fg.matmul, a, a, out=fg.matmul(a, a)))
 
 
-@pytest.mark.parametrize("contender", ["fastgemm", "limit"])
+@pytest.mark.parametrize("contender", ["fastgemm", "limit", "bare loop"])
 @pytest.mark.parametrize("form", ["packed", "row-major", "column-major"])
-@pytest.mark.parametrize("shape", [(768, 768), (2048, 4096), (16384, 16384)], ids=str)
+@pytest.mark.parametrize("shape", [(768, 768), (4096, 1536), (2048, 4096), (16384, 16384)], ids=str)
 def test_one_row(timed, limits, shape, form, contender):
     b = np.ones(shape, np.int8, order="F" if form == "column-major" else "C")
+    address = ctypes.c_void_p(b.ctypes.data)
     if contender == "limit":
-        call = partial(limits.read_all, ctypes.c_void_p(b.ctypes.data), ctypes.c_long(b.size))
+        call = partial(limits.read_all, address, ctypes.c_long(b.size))
+    elif contender == "bare loop":
+        if form != "row-major" or not hasattr(limits, "interleave_all"):
+            pytest.skip("only a row-major b needs interleaving, and the loop is for AVX-512")
+        call = partial(limits.interleave_all, address, *map(ctypes.c_long, shape))
     else:
         call = partial(fg.matmul, np.ones(len(b), np.uint8), fg.pack(b) if form == "packed" else b)
     timed("read bandwidth", f"{b.size / 2**20:.1f} MiB {form}", contender, call)

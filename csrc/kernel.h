@@ -70,7 +70,8 @@ struct MultiplyJob {
   Byte* sums;
   Index sums_stride;
   bool accumulate;
-  bool flip;  // the rows; ignored unless the engine has tile_flips
+  bool flip;                 // the rows; ignored unless the engine has tile_flips
+  bool far_results = false;  // what the tiles write is probably not in L2
 };
 
 // Writes whole panels, their depth padded to depth_step, but may skip empty vectors of float32.

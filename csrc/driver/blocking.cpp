@@ -1,12 +1,16 @@
 #include "driver/blocking.h"
 
 #include "driver/packed.h"
+#include "runtime/cpu.h"
 
 namespace fastgemm {
 namespace {
 
 // Half of L2, which is what one packed block may fill. Set once, at import.
 Index block_bytes = 256 << 10;
+
+// Zen 4 reads long runs from L3 a quarter faster if it is left to prefetch them by itself.
+const bool prefetches_runs = !is_zen4();
 
 // Bounds the unfinished sums of a task.
 constexpr Index kMaxTaskSums = 256 << 10;
@@ -47,6 +51,7 @@ void block_skinny(const Product& p, Blocking& blocking) {
   blocking.home = bytes > 12 << 20              ? Home::kMemory
                   : bytes > 5 * block_bytes / 2 ? Home::kL3
                                                 : Home::kL2;
+  if (blocking.home == Home::kL3 && !prefetches_runs) blocking.home = Home::kL2;
   blocking.block_rows =
       blocking.in_place && p.depth.length <= blocking.block_depth ? kMaxTaskSide : 64;
 }
@@ -66,6 +71,8 @@ void block_tiles(const Product& p, Blocking& blocking) {
   // The wider the kernel, the sooner it is through a block.
   blocking.block_rows =
       std::min(round_down(cached_rows, kRowStep), p.kernel->vector_bytes / 2 * kRowStep);
+  blocking.far_results = p.m * p.n * size_of(p.plan->result) > block_bytes;
+  blocking.prefetches_b = prefetches_runs || p.packed == nullptr || p.m > engine.tile_rows + 1;
   blocking.fuses = depth > 0 && p.m >= 4 * engine.tile_rows;
   // It stays in L1, which is larger on CPUs with the widest vectors.
   const Index small_bytes = p.kernel->vector_bytes == 64 ? 40 << 10 : 16 << 10;
@@ -82,7 +89,8 @@ void block_tiles(const Product& p, Blocking& blocking) {
     blocking.block_depth = !p.is_real() ? 192 : blocking.packs_b ? 64 : 32;
     packed_bytes = 128 << 10;
   }
-  const Index slice = std::min(depth, blocking.block_depth);
+  const Index slice = p.packed != nullptr ? std::min(depth, blocking.block_depth)
+                                          : even_piece(depth, blocking.block_depth, 64);
   if (p.packed == nullptr) {
     blocking.task_columns =
         std::min(round_down(packed_bytes / (slice * element), kMaxPanelColumns), kMaxTaskSide);
@@ -136,6 +144,15 @@ double estimate_cycles(const Product& p) {
   const double moved = (m + n) * k * static_cast<double>(p.element_bytes()) + 4 * m * n;
   return (m * n * k / p.engine().macs_per_cycle + moved / std::min(p.kernel->vector_bytes, 32)) *
          static_cast<double>(p.batch_size());
+}
+
+Index spare_columns(const Product& p) {
+  constexpr Index kLanes = 16;
+  const Index spare = p.n % kLanes;
+  const bool suits = p.is_real() && p.kernel->vector_bytes == 4 * kLanes && p.packed == nullptr &&
+                     p.top == nullptr && p.a.column_stride == 4 && p.n > kLanes && p.n < 256 &&
+                     p.m * p.depth.length >= 2048 && p.m > kLanes;
+  return suits && suits_dots(spare, p.depth.length) ? spare : 0;
 }
 
 int useful_threads(double cycles, int threads) {

@@ -28,10 +28,12 @@ constexpr Index kMaxSkinnyColumns = kMaxStripBytes / 4;
 
 struct Blocking {
   Path path = Path::kTiles;
-  bool few_rows = false;  // of a skinny product: otherwise it has few columns
-  bool in_place = false;  // dots can read its large operand where it lies
-  bool packs_b = false;   // during the call
-  bool fuses = false;     // the output stage into the tiles
+  bool few_rows = false;     // of a skinny product: otherwise it has few columns
+  bool in_place = false;     // dots can read its large operand where it lies
+  bool packs_b = false;      // during the call
+  bool fuses = false;        // the output stage into the tiles
+  bool far_results = false;  // they are too large for L2
+  bool prefetches_b = true;
   Home home = Home::kL2;  // of the large operand of a skinny product
   int threads = 1;
   Index task_rows = 0, task_columns = 0;
@@ -43,6 +45,10 @@ struct Blocking {
 Blocking choose_blocking(const Product& product, int threads);
 
 constexpr double kCyclesPerThread = 15000;
+
+// How many last columns would cost tiles a whole vector, and are better off as a product of their
+// own.
+Index spare_columns(const Product& product);
 
 // The threads worth waking for about this many cycles of work.
 int useful_threads(double cycles, int threads);

@@ -6,23 +6,33 @@ namespace {
 template <class Unit>
 void repeat_units(const Byte* __restrict source, Index count, Index times,
                   Byte* __restrict target) {
-  if (times == 2) {
+  const auto unit = [&](Index i) {
+    Unit value;
+    std::memcpy(&value, source + i * sizeof value, sizeof value);
+    return value;
+  };
+  // The compiler vectorizes powers of two that it knows.
+  const auto repeat_exactly = [&](auto known) {
     for (Index i = 0; i < count; ++i) {
-      std::memcpy(target + 2 * i * sizeof(Unit), source + i * sizeof(Unit), sizeof(Unit));
-      std::memcpy(target + (2 * i + 1) * sizeof(Unit), source + i * sizeof(Unit), sizeof(Unit));
+      const Unit value = unit(i);
+      for (Index j = 0; j < known; ++j)
+        std::memcpy(target + (i * known + j) * sizeof value, &value, sizeof value);
     }
-    return;
-  }
+  };
+  if (times == 2) return repeat_exactly(std::integral_constant<Index, 2>());
+  if (times == 4) return repeat_exactly(std::integral_constant<Index, 4>());
+  if (times == 8) return repeat_exactly(std::integral_constant<Index, 8>());
   // Every store runs ahead, and the next one mends it.
-  using Vector __attribute__((vector_size(16))) = Unit;
   const Index bytes = times * Index{sizeof(Unit)};
-  for (Index i = 0; i < count; ++i, target += bytes) {
-    Unit unit;
-    std::memcpy(&unit, source + i * sizeof unit, sizeof unit);
-    const Vector repeated = Vector{} + unit;
-    for (Index at = 0; at < bytes; at += sizeof repeated)
-      std::memcpy(target + at, &repeated, sizeof repeated);
-  }
+  const auto store_words = [&](Index reach) {
+#pragma GCC unroll 4
+    for (Index i = 0; i < count; ++i) {
+      const std::uint64_t word = unit(i) * (UINT64_MAX / static_cast<Unit>(-1));
+      for (Index at = 0; at < reach; at += 8) std::memcpy(target + i * bytes + at, &word, 8);
+    }
+  };
+  if (bytes <= 8) return store_words(8);
+  store_words(bytes);
 }
 
 }  // namespace

@@ -22,6 +22,14 @@ Product item_of(Product product, Index item) {
   return product;
 }
 
+Product part_of(Product product, Range columns) {
+  product.n = columns.size();
+  product.first_column = columns.begin;
+  product.b = product.b.from(0, columns.begin);
+  product.out = product.out.from(0, columns.begin);
+  return product;
+}
+
 }  // namespace
 
 Task::Task(const Product& product, Range rows, Range columns, Worker& worker)
@@ -32,6 +40,10 @@ Task::Task(const Product& product, Range rows, Range columns, Worker& worker)
 void run(const Product& product, Team team) {
   const Index items = product.batch_size();
   if (items == 0 || product.m == 0 || product.n == 0) return;
+  if (const Index spare = spare_columns(product); spare != 0) {
+    run(part_of(product, {0, product.n - spare}), team);
+    return run(part_of(product, {product.n - spare, product.n}), team);
+  }
   const Blocking blocking = choose_blocking(product, team.threads);
   const auto path = blocking.path == Path::kTiles ? run_tiles : run_skinny;
   team.threads = blocking.threads;

@@ -37,12 +37,13 @@ struct Product {
   int axis_count = 0;
   bool grouped = false;  // each item of the batch has the next packed weights and parameters
   Index item = 0;
+  Index first_column = 0;  // of the plan's, if this is part of a wider product
 
   bool is_real() const { return b_type == Type::kFloat32; }
   const Engine& engine() const { return engine_for(*kernel, b_type); }
   Index element_bytes() const { return is_real() ? 4 : 1; }
   bool is_wide() const { return plan->is_wide(b_type, depth.elements()); }
-  Index first_parameter() const { return grouped ? item * n : 0; }
+  Index first_parameter() const { return grouped ? item * n : first_column; }
 
   Index batch_size() const {
     Index size = 1;

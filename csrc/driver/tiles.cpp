@@ -126,16 +126,18 @@ class TileLoops {
   // takes.
   MultiplyJob job_for(const Region& r, Range rows, Range columns, Byte* sums, Index stride) const {
     const Index panel = panels_before(r, columns.begin);
-    return {{r.a.pointers + (rows.begin - r.rows.begin), r.a.pitch, r.a.segments, r.a.length},
-            {r.b.data + panel * r.b.panel_stride, r.b.panel_stride, r.b.group_stride,
-             r.b.safe != nullptr ? r.b.safe + panel : nullptr, r.b.ahead},
-            rows.size(),
-            columns.size(),
-            r.last ? terms_.at(rows.begin, columns.begin) : Start{},
-            sums,
-            stride,
-            !r.first,
-            flips_};
+    return {
+        {r.a.pointers + (rows.begin - r.rows.begin), r.a.pitch, r.a.segments, r.a.length},
+        {r.b.data + panel * r.b.panel_stride, r.b.panel_stride, r.b.group_stride,
+         r.b.safe != nullptr ? r.b.safe + panel : nullptr, blocking_.prefetches_b ? r.b.ahead : 0},
+        rows.size(),
+        columns.size(),
+        r.last ? terms_.at(rows.begin, columns.begin) : Start{},
+        sums,
+        stride,
+        !r.first,
+        flips_,
+        blocking_.far_results && (sums == nullptr || output_.holds_sums())};
   }
 
   bool all_safe(const Region& r, Range columns) const {

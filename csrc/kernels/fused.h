@@ -23,18 +23,21 @@ FASTGEMM_INLINE void finish_panels(const MultiplyJob& job, const StageJob& stage
     FASTGEMM_UNROLL
     for (int v = 0; v < V; ++v) steps[v].set(stage, column + v * kLanes);
     Byte* out = stage.out + column * Writer::kBytes;
-    for (Index row = 0, ahead = job.b.ahead; row < job.rows; row += R, ahead ^= 128) {
-      run_tile<Loop, R, V, true>(
-          job, panel, row, column, ahead, [&](auto& sums) __attribute__((always_inline)) {
-            // The parameters must wait in memory, because the sums need the registers.
-            asm("" : "+m"(steps));
-            Step loaded[V];
-            FASTGEMM_UNROLL
-            for (int v = 0; v < V; ++v) loaded[v] = steps[v];
-            FASTGEMM_UNROLL
-            for (int r = 0; r < R; ++r, out = opaque(out + stage.out_stride))
-              finish_row<Writer, V>(stage, loaded, sums[r], row + r, out, count);
-          });
+    for (Index row = 0; row < job.rows; row += R) {
+      prefetch_results<R, V * kLanes * Writer::kBytes>(job, out, stage.out_stride);
+      run_tile<Loop, R, V, true>(job, panel, row, column, ahead_of<R>(job, row),
+                                 [&](auto& sums) __attribute__((always_inline)) {
+                                   // The parameters must wait in memory, because the sums need the
+                                   // registers.
+                                   asm("" : "+m"(steps));
+                                   Step loaded[V];
+                                   FASTGEMM_UNROLL
+                                   for (int v = 0; v < V; ++v) loaded[v] = steps[v];
+                                   FASTGEMM_UNROLL
+                                   for (int r = 0; r < R; ++r, out = opaque(out + stage.out_stride))
+                                     finish_row<Writer, V>(stage, loaded, sums[r], row + r, out,
+                                                           count);
+                                 });
     }
   }
 }

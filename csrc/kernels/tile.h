@@ -52,7 +52,7 @@ struct BroadcastLoop {
   static constexpr int kRows = TileRows, kVectors = TileVectors;
 
   // These tiles outrun the hardware's prefetcher. Those that mostly come alone stream their own
-  // panel; whole ones take turns at fetching half of the next.
+  // panel; whole ones fetch half of what lies ahead.
   template <int R>
   static FASTGEMM_INLINE void prefetch(const Byte* b, Index ahead) {
     FASTGEMM_UNROLL
@@ -94,7 +94,7 @@ struct BroadcastLoop {
         }
       }
     };
-    // Even prefetches that find their lines cost a hundredth.
+    // Even prefetches that find their lines cost some hundredths.
     if (kVectorBytes == 64 && V == 4 && (R <= 2 || R > 4) && ahead >= kVectors * kVectorBytes)
       return loop(true);
     loop(false);
@@ -202,6 +202,24 @@ FASTGEMM_INLINE void store_sums(Sum (*sums)[V], Byte* target, Index stride, Inde
   });
 }
 
+// The first tiles of a panel take turns at fetching half of the next. Later ones would only lose
+// time by it.
+template <int R>
+FASTGEMM_INLINE Index ahead_of(const MultiplyJob& job, Index rows_done) {
+  return rows_done < 4 * R ? job.b.ahead ^ (rows_done == R || rows_done == 3 * R ? 128 : 0) : 0;
+}
+
+// On x86, results that miss the cache hold up the next tile.
+template <int R, int RowBytes>
+FASTGEMM_INLINE void prefetch_results(const MultiplyJob& job, const Byte* row, Index stride) {
+  if (kVectorBytes == 16 || !job.far_results) return;
+  FASTGEMM_UNROLL
+  for (int r = 0; r < R; ++r, row = opaque(row + stride)) {
+    FASTGEMM_UNROLL
+    for (int at = 63; at < RowBytes; at += 64) __builtin_prefetch(row + at, 1);
+  }
+}
+
 // Panels `first` to `last`, all as wide as each other.
 struct PanelRun {
   Index first, last;
@@ -216,11 +234,13 @@ __attribute__((noinline, aligned(V == Loop::kVectors ? kHotAlignment : 16))) voi
   const Index last_bytes = at_most<Index>(
       (job.columns - panels.first * kColumns) * 4 - (V - 1) * kVectorBytes, kVectorBytes);
   for (Index p = panels.first; p <= panels.last; ++p) {
-    for (Index row = begin, ahead = job.b.ahead; row < end; row += R, ahead ^= 128) {
+    for (Index row = begin; row < end; row += R) {
+      const auto corner = [&] { return job.sums + row * job.sums_stride + p * kColumns * 4; };
+      prefetch_results<R, V * kVectorBytes>(job, corner(), job.sums_stride);
       run_tile<Loop, R, V, false>(
-          job, job.b.data + p * job.b.panel_stride, row, p * kColumns, ahead,
-          [&](auto& sums) __attribute__((always_inline)) {
-            Byte* target = job.sums + row * job.sums_stride + p * kColumns * 4;
+          job, job.b.data + p * job.b.panel_stride, row, p * kColumns,
+          ahead_of<R>(job, row - begin), [&](auto& sums) __attribute__((always_inline)) {
+            Byte* target = corner();
             if (last_bytes == kVectorBytes)
               return store_sums<R, V, true>(sums, target, job.sums_stride, last_bytes,
                                             job.accumulate);

@@ -146,6 +146,15 @@ def test_every_width_of_a_sweeps_last_patch(rng, a_dtype, b_dtype):
         check(a, b, **random_fields(rng, 3, 50, n, a_dtype, b_dtype))
 
 
+@pytest.mark.parametrize("n", [17, 50, 67, 132])
+def test_float_columns_just_past_a_whole_vector(rng, n):
+    a, b = operand(rng, (2, 35, 70), np.float32), operand(rng, (2, 70, n), np.float32)
+    fields = {"bias": np.arange(n, dtype=np.float32), "clamp": (-3000, 5000)}
+    want = np.stack([expected(*pair, **fields) for pair in zip(a, b, strict=True)])
+    for out in (None, np.empty_like(want.swapaxes(1, 2), order="C").swapaxes(1, 2)):
+        same(fg.matmul(a, b, fg.GemmParams(**fields), out=out), want)
+
+
 def test_one_unsafe_pair_in_each_position(rng):
     a = np.full((5, 40), -128, np.int8)
     for k in range(24):

@@ -98,3 +98,9 @@ def test_dequantize_subtracts_exactly_and_rounds_once(rng, dtype, axis):
     want = (q.astype(np.int64) - zeros).astype(f32) * scales
     for layout in LAYOUTS.values():
         same(fg.dequantize(layout(q), scales.ravel(), zeros.ravel(), axis=axis), want)
+
+
+@pytest.mark.parametrize("length", [65, 80, 81, 111, 131])
+def test_a_rows_range_is_found_wherever_it_lies(length):
+    x = np.diag(np.arange(1, length + 1, dtype=np.float32) * 127)
+    assert fg.quantize(x, axis=0)[1].tolist() == list(range(1, length + 1))
