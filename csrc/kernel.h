@@ -178,7 +178,7 @@ struct DepthwiseJob {
   Index pixels;
   Byte* sums;
   Index sums_stride;
-  Index next_line;  // from the sums of one line of the output to the next, for depthwise_3x3
+  Index next_line;  // from the sums of one line of the output to the next
 };
 
 // Turns a DepthwiseJob into one for small groups. Its lines are the image's own rows, not yet
@@ -188,6 +188,9 @@ struct Groups {
   Index words;           // of 32 bits, in one group's inputs
   const Index* offsets;  // into a pixel, of the vector that holds all inputs of a vector of outputs
   const std::int32_t* lanes;  // of that vector, where each output's inputs start; in whole vectors
+  // The next line of the output is worth prefetching, unless the first is 0: its last few lines of
+  // input, which lie `ahead` of the job's, and its sums if the job has a next_line.
+  Index fresh_lines, ahead;
 };
 
 // How sums become results; docs/arithmetic.md has the formulas.

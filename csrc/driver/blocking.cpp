@@ -71,7 +71,7 @@ void block_tiles(const Product& p, Blocking& blocking) {
   // The wider the kernel, the sooner it is through a block.
   blocking.block_rows =
       std::min(round_down(cached_rows, kRowStep), p.kernel->vector_bytes / 2 * kRowStep);
-  blocking.far_results = p.m * p.n * size_of(p.plan->result) > block_bytes;
+  blocking.far_results = !fits_l2(p.m * p.n * size_of(p.plan->result));
   blocking.prefetches_b = prefetches_runs || p.packed == nullptr || p.m > engine.tile_rows + 1;
   blocking.fuses = depth > 0 && p.m >= 4 * engine.tile_rows;
   // It stays in L1, which is larger on CPUs with the widest vectors.
@@ -170,12 +170,19 @@ Blocking choose_blocking(const Product& p, int threads) {
     blocking.task_rows = std::min<Index>(blocking.task_rows, 240);
     blocking.task_columns = std::min<Index>(blocking.task_columns, 256);
   }
+  // Each group takes a little of every pixel, so the next must come while those are in cache.
+  if (p.grouped && p.batch_size() > 1)
+    blocking.task_rows =
+        std::min(blocking.task_rows,
+                 round_down(block_bytes / 2 / std::max<Index>(p.a.row_stride, 1), kRowStep));
   blocking.task_rows = even_piece(p.m, blocking.task_rows, kRowStep);
   blocking.task_columns = even_piece(p.n, blocking.task_columns, kMaxPanelColumns);
   if (threads > 1) blocking.threads = useful_threads(estimate_cycles(p), threads);
   if (blocking.threads > 1) share_out(p, blocking);
   return blocking;
 }
+
+bool fits_l2(Index bytes) { return bytes <= block_bytes; }
 
 void set_l2_bytes(Index bytes) { block_bytes = std::clamp<Index>(bytes / 2, 128 << 10, 1 << 20); }
 

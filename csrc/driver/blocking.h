@@ -56,6 +56,9 @@ int useful_threads(double cycles, int threads);
 // Roughly how long one thread takes.
 double estimate_cycles(const Product& product);
 
+// With room to spare for the other operands.
+bool fits_l2(Index bytes);
+
 void set_l2_bytes(Index bytes);
 
 }  // namespace fastgemm

@@ -8,22 +8,24 @@ namespace {
 // One run's place in each of some neighbouring patches along one row of the output.
 class RunWalk {
  public:
-  RunWalk(const Product& p, const Byte* image, Index output_y, Index run)
+  RunWalk(const Product& p, const Byte* image, Index output_y, Index tap_y, Index tap_x)
       : patches_(*p.patches), fill_(padding_byte(p)) {
-    const Index tap = run * patches_.layout.run_taps,
-                y = patches_.y.position(output_y, tap / patches_.x.taps);
-    first_x_ = patches_.x.position(0, tap % patches_.x.taps);
+    const Index y = patches_.y.position(output_y, tap_y);
+    first_x_ = patches_.x.position(0, tap_x);
     is_padding_ = !patches_.y.contains(y);
     line_ = is_padding_ ? image : image + y * patches_.x.size * patches_.pixel_bytes;
   }
 
-  bool is_padding() const { return is_padding_; }
+  bool is_padding(Index output_x) const {
+    return is_padding_ || x_of(output_x) + patches_.layout.run_taps <= 0 ||
+           x_of(output_x) >= patches_.x.size;
+  }
   const Byte* at(Index output_x) const { return line_ + x_of(output_x) * patches_.pixel_bytes; }
   Index step() const { return patches_.x.stride * patches_.pixel_bytes; }
 
   // Those of `pixels` whose run lies inside the image, with `reach` bytes to read from its start.
   Range inside(Range pixels, Index reach) const {
-    if (is_padding()) return {pixels.begin, pixels.begin};
+    if (is_padding_) return {pixels.begin, pixels.begin};
     while (pixels.size() > 0 && x_of(pixels.begin) < 0) ++pixels.begin;
     const auto overruns = [&](Index x) {
       return x_of(x) + patches_.layout.run_taps > patches_.x.size || patches_.end - at(x) < reach;
@@ -34,7 +36,7 @@ class RunWalk {
 
   // Copies these bytes of a run that may lie partly or wholly in the padding.
   void copy(Index output_x, Range bytes, Byte* target) const {
-    const Index x = x_of(output_x), taps = is_padding() ? 0 : patches_.layout.run_taps;
+    const Index x = x_of(output_x), taps = is_padding_ ? 0 : patches_.layout.run_taps;
     const auto byte_of = [&](Index tap) {
       return std::clamp(std::clamp<Index>(tap, 0, taps) * patches_.tap_bytes, bytes.begin,
                         bytes.end);
@@ -63,18 +65,27 @@ void for_each_outside(Range pixels, Range inside, Action action) {
   for (Index x = inside.end; x < pixels.end; ++x) action(x);
 }
 
-// Calls action(image, output_y, pixels, offset) for each row of the output that `rows` touch;
-// pixel x is the table's row x + offset.
+// Calls action(run, walk, pixels, offset) for each of `runs` in each row of the output that `rows`
+// touch; pixel x is the table's row x + offset.
 template <class Action>
-void for_each_output_row(const Product& p, Range rows, Action action) {
+void for_each_walk(const Product& p, Range rows, Range runs, Action action) {
   const Patches& patches = *p.patches;
   const Index width = patches.x.outputs,
               image_bytes = patches.y.size * patches.x.size * patches.pixel_bytes;
+  const Index first_tap = runs.begin * patches.layout.run_taps,
+              first_y = first_tap / patches.x.taps, first_x = first_tap % patches.x.taps;
   for (Index line = rows.begin / width; line * width < rows.end; ++line) {
-    const Index first = line * width;
-    action(p.a.data + line / patches.y.outputs * image_bytes, line % patches.y.outputs,
-           Range{std::max<Index>(rows.begin - first, 0), std::min(rows.end - first, width)},
-           first - rows.begin);
+    const Index first = line * width, y = line % patches.y.outputs;
+    const Byte* image = p.a.data + line / patches.y.outputs * image_bytes;
+    const Range pixels{std::max<Index>(rows.begin - first, 0), std::min(rows.end - first, width)};
+    for (Index run = runs.begin, tap_y = first_y, tap_x = first_x; run < runs.end; ++run) {
+      action(run, RunWalk(p, image, y, tap_y, tap_x), pixels, first - rows.begin);
+      tap_x += patches.layout.run_taps;
+      if (tap_x == patches.x.taps) {
+        tap_x = 0;
+        ++tap_y;
+      }
+    }
   }
 }
 
@@ -84,25 +95,23 @@ RowTable point_at_runs(const Product& p, Range rows, const Slice& slice, Index r
   const Range bytes{slice.begin * p.element_bytes(),
                     (slice.begin + slice.length) * p.element_bytes()};
   const Byte* padding = nullptr;
-  for_each_output_row(p, rows, [&](const Byte* image, Index y, Range pixels, Index offset) {
-    for (Index s = 0; s < slice.segments; ++s) {
-      const RunWalk walk(p, image, y, slice.first_segment + s);
-      const Byte** pointers = table.segment(s) + offset;
-      const Range inside = walk.inside(pixels, bytes.begin + reach);
-      const Byte* next = walk.at(inside.begin) + bytes.begin;
-      for (Index x = inside.begin, step = walk.step(); x < inside.end; ++x, next += step)
-        pointers[x] = next;
-      for_each_outside(pixels, inside, [&](Index x) {
-        if (walk.is_padding() && padding != nullptr) {
-          pointers[x] = padding;
-          return;
-        }
-        Byte* copy = scratch.take(reach);
-        walk.copy(x, bytes, copy);
-        pointers[x] = copy;
-        if (walk.is_padding()) padding = copy;
-      });
-    }
+  const Range runs{slice.first_segment, slice.first_segment + slice.segments};
+  for_each_walk(p, rows, runs, [&](Index run, const RunWalk& walk, Range pixels, Index offset) {
+    const Byte** pointers = table.segment(run - runs.begin) + offset;
+    const Range inside = walk.inside(pixels, bytes.begin + reach);
+    const Byte* next = walk.at(inside.begin) + bytes.begin;
+    for (Index x = inside.begin, step = walk.step(); x < inside.end; ++x, next += step)
+      pointers[x] = next;
+    for_each_outside(pixels, inside, [&](Index x) {
+      if (walk.is_padding(x) && padding != nullptr) {
+        pointers[x] = padding;
+        return;
+      }
+      Byte* copy = scratch.take(reach);
+      walk.copy(x, bytes, copy);
+      pointers[x] = copy;
+      if (walk.is_padding(x)) padding = copy;
+    });
   });
   return table.finish(slice.length);
 }
@@ -124,21 +133,18 @@ RowTable gather_patches(const Product& p, Range rows, const Slice& slice, Index 
   const Index moved = run_bytes <= 16 ? 16 : kLongestGatheredRun;
   const Index stride = align_up(std::max(reach, bytes.size() + moved), 64) | 64;
   Byte* gathered = scratch.take(rows.size() * stride);
-  for_each_output_row(p, rows, [&](const Byte* image, Index y, Range pixels, Index offset) {
-    for (Index run = bytes.begin / run_bytes; run * run_bytes < bytes.end; ++run) {
-      const RunWalk walk(p, image, y, run);
-      const Range part{std::max<Index>(bytes.begin - run * run_bytes, 0),
-                       std::min(bytes.end - run * run_bytes, run_bytes)};
-      const auto target = [&](Index x) {
-        return gathered + (x + offset) * stride + run * run_bytes + part.begin - bytes.begin;
-      };
-      const Range inside = walk.inside(pixels, part.begin + moved);
-      (moved == 16 ? copy_runs<16>
-                   : copy_runs<kLongestGatheredRun>)(walk.at(inside.begin) + part.begin,
-                                                     walk.step(), target(inside.begin), stride,
-                                                     inside.size());
-      for_each_outside(pixels, inside, [&](Index x) { walk.copy(x, part, target(x)); });
-    }
+  const Range runs{bytes.begin / run_bytes, ceil_div(bytes.end, run_bytes)};
+  for_each_walk(p, rows, runs, [&](Index run, const RunWalk& walk, Range pixels, Index offset) {
+    const Range part{std::max<Index>(bytes.begin - run * run_bytes, 0),
+                     std::min(bytes.end - run * run_bytes, run_bytes)};
+    const auto target = [&](Index x) {
+      return gathered + (x + offset) * stride + run * run_bytes + part.begin - bytes.begin;
+    };
+    const Range inside = walk.inside(pixels, part.begin + moved);
+    (moved == 16 ? copy_runs<16>
+                 : copy_runs<kLongestGatheredRun>)(walk.at(inside.begin) + part.begin, walk.step(),
+                                                   target(inside.begin), stride, inside.size());
+    for_each_outside(pixels, inside, [&](Index x) { walk.copy(x, part, target(x)); });
   });
   return table_of(gathered, stride, rows.size(), slice.length, scratch);
 }

@@ -35,6 +35,22 @@ struct Grouped {
     load_each(true);
   }
 
+  // The hardware cannot follow a walk down one vector of each pixel.
+  template <int Pixels>
+  static FASTGEMM_INLINE void prefetch(const DepthwiseJob& job, const Groups& groups, Index vector,
+                                       Index first) {
+    const Index stride = stride_of(job);
+    for (Index line = job.line_count - groups.fresh_lines; line < job.line_count; ++line) {
+      const Byte* input =
+          job.lines[line] + groups.ahead + groups.offsets[vector] + first * stride * job.pitch;
+      for (Index i = 0; i < Pixels * stride; ++i) __builtin_prefetch(input + i * job.pitch, 0, 2);
+    }
+    if (job.next_line == 0) return;
+    const Byte* sums = job.sums + job.next_line + first * job.sums_stride + vector * kVectorBytes;
+    FASTGEMM_UNROLL
+    for (int p = 0; p < Pixels; ++p) __builtin_prefetch(sums + p * job.sums_stride, 1, 2);
+  }
+
   // One vector of outputs, for `count` of Pixels pixels from `first` on.
   template <int Pixels>
   static FASTGEMM_INLINE void run_patch(const DepthwiseJob& job, const Groups& groups, Index vector,
@@ -44,6 +60,7 @@ struct Grouped {
                 taps = Taps > 1 ? Taps : job.taps;
     const Byte* first_weights =
         job.weights + vector * job.line_count * job.taps * groups.words * kVectorBytes;
+    if (groups.fresh_lines != 0) prefetch<Pixels>(job, groups, vector, first);
     Sum sums[Pixels];
     FASTGEMM_UNROLL
     for (int p = 0; p < Pixels; ++p)
