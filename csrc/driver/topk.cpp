@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "driver/rows.h"
+
 namespace fastgemm {
 namespace {
 
@@ -17,10 +19,14 @@ class Heaps final : public TopK {
       kept.entries.resize(rows_ * k_);
       kept.sizes.resize(rows_);
     }
+    const Scratch::Scope scope(task.scratch);
+    const std::int32_t* highest = highest_bits(task, rows.size(), columns.size(), values, stride);
     for (Index i = 0; i < rows.size(); ++i) {
       const Index row = task.product.item * task.product.m + rows.begin + i;
-      offer_row(&kept.entries[row * k_], kept.sizes[row],
-                reinterpret_cast<const T*>(values + i * stride), columns);
+      Entry* heap = &kept.entries[row * k_];
+      if (highest != nullptr && kept.sizes[row] == k_ && all_below(highest[i], heap->score))
+        continue;
+      offer_row(heap, kept.sizes[row], reinterpret_cast<const T*>(values + i * stride), columns);
     }
   }
 
@@ -61,6 +67,26 @@ class Heaps final : public TopK {
     std::vector<Index> sizes;
   };
 
+  // A bound on each row's values as int32, where wide vectors find it faster than may_beat; or
+  // null.
+  static const std::int32_t* highest_bits(const Task& task, Index rows, Index columns,
+                                          const Byte* values, Index stride) {
+    const Kernel& kernel = *task.product.kernel;
+    if (sizeof(T) != 4 || kernel.vector_bytes == 16 || rows < kRowBundle) return nullptr;
+    const RowScales found = take_row_scales(rows, task.scratch);
+    std::fill_n(found.highest, rows, INT32_MIN);
+    kernel.elementwise->measure_rows(table_of(values, stride, rows, columns, task.scratch), rows,
+                                     found);
+    return found.highest;
+  }
+
+  // What beats or ties a positive float32 has bits at least as high.
+  static bool all_below(std::int32_t highest, T bar) {
+    std::int32_t bits = 0;
+    if constexpr (sizeof(T) == 4) std::memcpy(&bits, &bar, sizeof bits);
+    return (std::is_integral_v<T> || bar > 0) && highest < bits;
+  }
+
   // Nearly every piece holds nothing of interest, and this vectorizes.
   static bool may_beat(const Entry& worst, const T* values, Range columns) {
     std::conditional_t<std::is_integral_v<T>, T, int> any = 0;
@@ -74,7 +100,7 @@ class Heaps final : public TopK {
   }
 
   void offer_row(Entry* heap, Index& size, const T* values, Range columns) const {
-    for_each_piece(columns, 64, [&](Range piece) {
+    for_each_piece(columns, 32, [&](Range piece) {
       const T* first = values + (piece.begin - columns.begin);
       if (size == k_ && !may_beat(*heap, first, piece)) return;
       for (Index j = 0; j < piece.size(); ++j) {

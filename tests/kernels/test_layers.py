@@ -112,10 +112,19 @@ def test_topk_is_a_stable_sort(rng, shape, threads):
             same(got[1], columns[:, :k])
 
 
+@pytest.mark.parametrize("bias", [-(10**6), 0, 10**6])
+@pytest.mark.parametrize("dtype", [np.int8, f32])
+def test_topk_with_scores_of_either_sign(rng, dtype, bias):
+    a, b = operand(rng, (50, 9), dtype), operand(rng, (9, 1003), dtype)
+    params = fg.GemmParams(bias=bias)
+    for got, want in zip(fg.topk(a, b, 3, params), stable_top(fg.matmul(a, b, params), 3), strict=True):
+        same(got, want)
+
+
 def test_topk_ranks_nan_last(rng):
-    a, b = operand(rng, (2, 5), f32), operand(rng, (5, 150), f32)
-    b[0, :70], b[1, 100] = np.nan, np.inf
-    for k in (3, 100):
+    a, b = operand(rng, (50, 5), f32), operand(rng, (5, 350), f32)
+    b[0, :170], b[1, 300] = np.nan, np.inf
+    for k in (3, 200):
         for got, want in zip(fg.topk(a, b, k), stable_top(fg.matmul(a, b), k), strict=True):
             same(got, want)
 
