@@ -1,4 +1,4 @@
-// What one core can do at best, for test_limits.py: loops of nothing but the multiply, or the load.
+// What one core can do at best, for test_limits.py: loops of nothing but the essentials.
 #include <cstdint>
 
 #if defined(__x86_64__)
@@ -86,10 +86,11 @@ long i8mm() {
 #endif
 
 #if defined(__AVX512VNNI__)
-// The least that one row takes with a row-major matrix: VPDPBUSD wants four rows interleaved, and
-// the sums of a wide row must wait in memory. This skips the edges, and leaves the sums unordered.
+// The bare work of one row with a row-major matrix: VPDPBUSD wants four rows interleaved, and the
+// sums of a wide row must wait in memory. This skips the edges, and leaves the sums unordered.
 void interleave_all(const char* data, long rows, long columns) {
   static __m512i sums[1 << 12];
+  // An odd distance spreads the eight rows of a pass over the cache's sets.
   const long apart = ((rows / 8 - 1) | 1) * columns;
   for (long row = 0; row < rows / 8; ++row) {
     const char* first = data + row * columns;

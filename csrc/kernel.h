@@ -178,7 +178,8 @@ struct DepthwiseJob {
   Index pixels;
   Byte* sums;
   Index sums_stride;
-  Index next_line;  // from the sums of one line of the output to the next
+  Index next_line;        // from the sums of one line of the output to the next
+  Home home = Home::kL2;  // of the image and the sums together, for depthwise_3x3
 };
 
 // Turns a DepthwiseJob into one for small groups. Its lines are the image's own rows, not yet

@@ -47,10 +47,7 @@ void block_skinny(const Product& p, Blocking& blocking) {
   // Whole rows stream best, if the few vectors stay in cache.
   if ((blocking.in_place || blocking.path == Path::kSweep) && few <= 2 && !p.is_real())
     blocking.block_depth = kSpanDepth;
-  const Index bytes = std::max(p.m, p.n) * p.depth.length * p.element_bytes();
-  blocking.home = bytes > 12 << 20              ? Home::kMemory
-                  : bytes > 5 * block_bytes / 2 ? Home::kL3
-                                                : Home::kL2;
+  blocking.home = home_of(std::max(p.m, p.n) * p.depth.length * p.element_bytes());
   if (blocking.home == Home::kL3 && !prefetches_runs) blocking.home = Home::kL2;
   blocking.block_rows =
       blocking.in_place && p.depth.length <= blocking.block_depth ? kMaxTaskSide : 64;
@@ -180,6 +177,10 @@ Blocking choose_blocking(const Product& p, int threads) {
   if (threads > 1) blocking.threads = useful_threads(estimate_cycles(p), threads);
   if (blocking.threads > 1) share_out(p, blocking);
   return blocking;
+}
+
+Home home_of(Index bytes) {
+  return bytes > 12 << 20 ? Home::kMemory : bytes > 5 * block_bytes / 2 ? Home::kL3 : Home::kL2;
 }
 
 bool fits_l2(Index bytes) { return bytes <= block_bytes; }

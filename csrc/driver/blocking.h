@@ -56,6 +56,8 @@ int useful_threads(double cycles, int threads);
 // Roughly how long one thread takes.
 double estimate_cycles(const Product& product);
 
+Home home_of(Index bytes);
+
 // With room to spare for the other operands.
 bool fits_l2(Index bytes);
 

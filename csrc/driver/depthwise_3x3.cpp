@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "driver/blocking.h"
 #include "driver/depthwise_task.h"
 
 namespace fastgemm {
@@ -98,10 +99,25 @@ void for_each_phase(const DepthwiseJob& job, Action action) {
   }
 }
 
+Home home_of_images(const DepthwiseTask& t) {
+  return home_of(t.patches.end - t.p.a.data + t.p.m * t.p.out.row_stride);
+}
+
+void prefetch(const Byte* first, Index bytes) {
+  for (Index at = 0; at < bytes; at += 64) __builtin_prefetch(first + at, 0, 2);
+}
+
 void run_fused_3x3(const DepthwiseTask& t, FusedDepthwise fused) {
   const Index most = std::max<Index>(16384 / t.p.n, 16),
               stride = t.p.out.row_stride * t.patches.x.dilation;
+  // The loop walks down one vector of each pixel, which memory cannot follow if they lie far apart.
+  const bool prefetches = t.p.n >= 128 && home_of_images(t) == Home::kMemory;
   for_each_3x3(t, most, kMaxVectorBytes, false, [&](const DepthwiseJob& job, Range rows) {
+    if (prefetches) {
+      for (Index line = std::max<Index>(3 - t.patches.y.stride, 0); line < 3; ++line)
+        prefetch(job.lines[line], job.width * job.pitch);
+      prefetch(t.p.out.at(rows.begin, 0), rows.size() * t.p.out.row_stride);
+    }
     for_each_phase(job, [&](const DepthwiseJob& part, Index phase) {
       fused(part, t.output.stage_job(rows, t.task.columns, {},
                                      {t.p.out.at(rows.begin + phase, 0), stride}));
@@ -112,7 +128,9 @@ void run_fused_3x3(const DepthwiseTask& t, FusedDepthwise fused) {
 void run_real_3x3(const DepthwiseTask& t) {
   const Window &x = t.patches.x, &y = t.patches.y;
   const bool pairs = y.stride == x.stride && (y.dilation == 1 || y.stride == 1);
-  const auto run = [&](const DepthwiseJob& job) {
+  const Home home = home_of_images(t);
+  const auto run = [&](DepthwiseJob job) {
+    if (x.dilation == 1) job.home = home;
     for_each_phase(job, [&](const DepthwiseJob& part, Index) { t.engine.depthwise_3x3(part); });
   };
   // Sums that wait for a stage should stay in L1.

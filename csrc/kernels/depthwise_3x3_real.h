@@ -81,6 +81,22 @@ struct RealDepthwise3x3 {
     }
   }
 
+  // Memory cannot follow a walk down one vector of each pixel. So each such walk fetches its share
+  // of the next run, in order: `count` vectors from `at` bytes into the outputs from `first` on.
+  static FASTGEMM_INLINE void prefetch(const DepthwiseJob& job, Index first, Index at,
+                                       Index count) {
+    const Index input = (job.first_x + first * Stride + 1) * job.pitch,
+                output = first * job.sums_stride;
+    for (const Index end = at + count * kVectorBytes; at < end; at += 64) {
+      FASTGEMM_UNROLL
+      for (int i = 0; i < kRows * Stride; ++i)
+        __builtin_prefetch(job.lines[i / Stride] + input + at * Stride + i % Stride * 64, 0, 2);
+      FASTGEMM_UNROLL
+      for (int line = 0; line < Lines; ++line)
+        __builtin_prefetch(job.sums + output + at + line * job.next_line, 1, 2);
+    }
+  }
+
   static __attribute__((noinline)) void run(const DepthwiseJob& shared) {
     const DepthwiseJob job = shared;  // a local that the stores cannot alias
     // A run must come back for the next channels while its lines are in cache. Pixels a multiple of
@@ -88,12 +104,13 @@ struct RealDepthwise3x3 {
     const bool collides = job.pitch * Stride % 1024 == 0;
     const Index run = collides ? 4 / Stride : 16;
     const Index past = (reinterpret_cast<Index>(job.lines[1]) & (kVectorBytes - 1)) / 4;
-    const Index second = collides && Stride == 1 ? kLanes - past : kLanes;
+    const Index second = job.pitch % 1024 == 0 ? kLanes - past : kLanes;
     for (Index first = 0, pixels = 0; first < job.pixels; first += pixels) {
       pixels = job.pixels - first < run * 3 / 2 ? job.pixels - first : run;
       for_each_channel_vector<kLanes>(
           job.channels, second,
           [&](auto tail, Index channel, Index count) __attribute__((always_inline)) {
+            if (job.home == Home::kMemory) prefetch(job, first + pixels, channel * 4 * run, run);
             run_channels<tail.kValue>(job, first, pixels, channel, count * 4);
           });
     }

@@ -116,6 +116,7 @@ def depthwise_geometries(rng, taps):
     yield (1, 6, 5, 20), same_size | {"stride": (1, 2)}
     yield (1, 6, 5, 20), same_size | {"stride": (3, 1), "dilation": (2, 1)}
     yield (1, 3, 11, 128), same_size | {"stride": (2, 2), "groups": 128}
+    yield (1, 3, 5, 256), same_size | {"stride": (2, 2), "groups": 256}
     yield (1, 2, 41, 700), same_size | {"stride": (1, 1), "groups": 700}
 
 
