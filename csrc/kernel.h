@@ -120,7 +120,6 @@ constexpr Index kMaxDotVectors = 5;
 
 constexpr Index kSignStep = 16, kMaxStripBytes = 96 << 10;
 
-// Where a matrix of its size probably lies between calls.
 enum class Home : std::uint8_t { kL2, kL3, kMemory };
 
 // sums[few][column] = few @ b for a row-major b. Rows of `sums` have room for
@@ -189,8 +188,8 @@ struct Groups {
   Index words;           // of 32 bits, in one group's inputs
   const Index* offsets;  // into a pixel, of the vector that holds all inputs of a vector of outputs
   const std::int32_t* lanes;  // of that vector, where each output's inputs start; in whole vectors
-  // The next line of the output is worth prefetching, unless the first is 0: its last few lines of
-  // input, which lie `ahead` of the job's, and its sums if the job has a next_line.
+  // Unless fresh_lines is 0, the next line of the output is worth prefetching: that many of its
+  // last lines of input, which lie `ahead` of the job's, and its sums if the job has a next_line.
   Index fresh_lines, ahead;
 };
 

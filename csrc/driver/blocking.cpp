@@ -147,7 +147,7 @@ Index spare_columns(const Product& p) {
   constexpr Index kLanes = 16;
   const Index spare = p.n % kLanes;
   const bool suits = p.is_real() && p.kernel->vector_bytes == 4 * kLanes && p.packed == nullptr &&
-                     p.top == nullptr && p.a.column_stride == 4 && p.n > kLanes && p.n < 256 &&
+                     p.a.column_stride == 4 && p.n > kLanes && p.n < 256 &&
                      p.m * p.depth.length >= 2048 && p.m > kLanes;
   return suits && suits_dots(spare, p.depth.length) ? spare : 0;
 }

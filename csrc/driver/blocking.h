@@ -56,6 +56,7 @@ int useful_threads(double cycles, int threads);
 // Roughly how long one thread takes.
 double estimate_cycles(const Product& product);
 
+// Where an array of this size probably lies between calls.
 Home home_of(Index bytes);
 
 // With room to spare for the other operands.

@@ -37,7 +37,7 @@ struct Product {
   int axis_count = 0;
   bool grouped = false;  // each item of the batch has the next packed weights and parameters
   Index item = 0;
-  Index first_column = 0;  // of the plan's, if this is part of a wider product
+  Index first_column = 0;  // in the wider product, if this is part of one
 
   bool is_real() const { return b_type == Type::kFloat32; }
   const Engine& engine() const { return engine_for(*kernel, b_type); }

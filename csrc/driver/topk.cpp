@@ -21,12 +21,14 @@ class Heaps final : public TopK {
     }
     const Scratch::Scope scope(task.scratch);
     const std::int32_t* highest = highest_bits(task, rows.size(), columns.size(), values, stride);
+    const Index first = task.product.first_column;
     for (Index i = 0; i < rows.size(); ++i) {
       const Index row = task.product.item * task.product.m + rows.begin + i;
       Entry* heap = &kept.entries[row * k_];
       if (highest != nullptr && kept.sizes[row] == k_ && all_below(highest[i], heap->score))
         continue;
-      offer_row(heap, kept.sizes[row], reinterpret_cast<const T*>(values + i * stride), columns);
+      offer_row(heap, kept.sizes[row], reinterpret_cast<const T*>(values + i * stride),
+                {first + columns.begin, first + columns.end});
     }
   }
 

@@ -58,12 +58,13 @@ struct Depthwise {
   static constexpr int kPixels = Dot::kSums == 1 ? 4 : 2, kSums = Dot::kSums;
   static constexpr bool kFlips = kUnit == 1;
 
-  static FASTGEMM_INLINE void add_taps(Sum* sums, const Bytes* inputs, const Bytes* weights) {
+  static FASTGEMM_INLINE void add_taps(Sum* sums, const Bytes* inputs, const Bytes* weights,
+                                       int taps) {
     FASTGEMM_UNROLL
-    for (int tap = 0; tap < Taps; ++tap) {
+    for (int tap = 0; tap < taps; ++tap) {
       if constexpr (kFlips) {
         if (tap % 2 != 0) continue;
-        if (tap + 1 < Taps) {
+        if (tap + 1 < taps) {
           Dot::add_two(sums, inputs + tap, weights + tap);
           continue;
         }
@@ -97,28 +98,36 @@ struct Depthwise {
           Tail ? load_first(line + at * pitch, column.channels * kUnit) : load(line + at * pitch);
       return kFlips ? v ^ job.flip : v;
     };
-    const auto add_adjacent = [&](const Byte* line, const Bytes* weights)
-                                  __attribute__((always_inline)) {
-                                    Bytes inputs[(Pixels - 1) * Stride + Taps];
-                                    FASTGEMM_UNROLL
-                                    for (int i = 0; i < (Pixels - 1) * Stride + Taps; ++i) {
-                                      Bytes v = input(line, x + i);
-                                      if (kVectorBytes > 16) keep_in_register(v);
-                                      inputs[i] = v;
-                                    }
-                                    FASTGEMM_UNROLL
-                                    for (int p = 0; p < Pixels; ++p)
-                                      add_taps(sums[p], inputs + p * Stride, weights);
-                                  };
+    // Where products go in pairs, the last tap of the first line waits for that of the second.
+    Bytes last_taps[Pixels][2];
+    const auto add_adjacent = [&](const Byte* line, const Bytes* weights,
+                                  int index) __attribute__((always_inline)) {
+      Bytes inputs[(Pixels - 1) * Stride + Taps];
+      FASTGEMM_UNROLL
+      for (int i = 0; i < (Pixels - 1) * Stride + Taps; ++i) {
+        Bytes v = input(line, x + i);
+        if (kVectorBytes > 16) keep_in_register(v);
+        inputs[i] = v;
+      }
+      const bool waits = kFlips && Lines > 1 && index < 2;
+      FASTGEMM_UNROLL
+      for (int p = 0; p < Pixels; ++p) {
+        add_taps(sums[p], inputs + p * Stride, weights, waits ? Taps - 1 : Taps);
+        if (!waits) continue;
+        last_taps[p][index] = inputs[p * Stride + Taps - 1];
+        const Bytes last_weights[] = {column.held[Lines > 1 ? Taps - 1 : 0], weights[Taps - 1]};
+        if (index == 1) add_taps(sums[p], last_taps[p], last_weights, 2);
+      }
+    };
     FASTGEMM_UNROLL
-    for (int i = 0; i < Lines; ++i) add_adjacent(column.lines[i], column.held + Taps * i);
+    for (int i = 0; i < Lines; ++i) add_adjacent(column.lines[i], column.held + Taps * i, i);
     const Byte* weights = column.weights;
     for (Index i = 0; Lines == 0 && i < job.line_count; ++i) {
       if constexpr (Stride != 0) {
         Bytes taps[Taps];
         FASTGEMM_UNROLL
         for (int tap = 0; tap < Taps; ++tap, weights += pitch) taps[tap] = load(weights);
-        add_adjacent(job.lines[i] + column.offset, taps);
+        add_adjacent(job.lines[i] + column.offset, taps, 0);
         continue;
       }
       for (Index tap = 0; tap < job.taps; ++tap, weights += pitch) {
@@ -180,6 +189,8 @@ struct Depthwise {
           return run_patch<false, Tail, 2>(job, column, x, 2, target);
         return run_patch<true, Tail, 2>(job, column, x, job.pixels - pixel, target);
       }
+      if (kPixels == 2 && pixel + 1 == job.pixels)
+        return run_patch<true, Tail, 1>(job, column, x, 1, target);
       run_patch<true, Tail>(job, column, x, job.pixels - pixel, target);
     }
   }

@@ -25,19 +25,17 @@ FASTGEMM_INLINE void finish_panels(const MultiplyJob& job, const StageJob& stage
     Byte* out = stage.out + column * Writer::kBytes;
     for (Index row = 0; row < job.rows; row += R) {
       prefetch_results<R, V * kLanes * Writer::kBytes>(job, out, stage.out_stride);
-      run_tile<Loop, R, V, true>(job, panel, row, column, ahead_of<R>(job, row),
-                                 [&](auto& sums) __attribute__((always_inline)) {
-                                   // The parameters must wait in memory, because the sums need the
-                                   // registers.
-                                   asm("" : "+m"(steps));
-                                   Step loaded[V];
-                                   FASTGEMM_UNROLL
-                                   for (int v = 0; v < V; ++v) loaded[v] = steps[v];
-                                   FASTGEMM_UNROLL
-                                   for (int r = 0; r < R; ++r, out = opaque(out + stage.out_stride))
-                                     finish_row<Writer, V>(stage, loaded, sums[r], row + r, out,
-                                                           count);
-                                 });
+      const auto finish = [&](auto& sums) __attribute__((always_inline)) {
+        // The parameters must wait in memory, because the sums need the registers.
+        asm("" : "+m"(steps));
+        Step loaded[V];
+        FASTGEMM_UNROLL
+        for (int v = 0; v < V; ++v) loaded[v] = steps[v];
+        FASTGEMM_UNROLL
+        for (int r = 0; r < R; ++r, out = opaque(out + stage.out_stride))
+          finish_row<Writer, V>(stage, loaded, sums[r], row + r, out, count);
+      };
+      run_tile<Loop, R, V, true>(job, panel, row, column, ahead_of<R>(job, row), finish);
     }
   }
 }

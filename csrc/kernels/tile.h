@@ -235,7 +235,9 @@ __attribute__((noinline, aligned(V == Loop::kVectors ? kHotAlignment : 16))) voi
       (job.columns - panels.first * kColumns) * 4 - (V - 1) * kVectorBytes, kVectorBytes);
   for (Index p = panels.first; p <= panels.last; ++p) {
     for (Index row = begin; row < end; row += R) {
-      const auto corner = [&] { return job.sums + row * job.sums_stride + p * kColumns * 4; };
+      const auto corner = [&]() __attribute__((always_inline)) {
+        return job.sums + row * job.sums_stride + p * kColumns * 4;
+      };
       prefetch_results<R, V * kVectorBytes>(job, corner(), job.sums_stride);
       run_tile<Loop, R, V, false>(
           job, job.b.data + p * job.b.panel_stride, row, p * kColumns,

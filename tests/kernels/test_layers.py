@@ -121,6 +121,13 @@ def test_topk_with_scores_of_either_sign(rng, dtype, bias):
         same(got, want)
 
 
+@pytest.mark.parametrize("n", [18, 64, 130])
+def test_topk_has_the_float_bits_of_matmul(rng, n):
+    a, b = rng.standard_normal((40, 90), f32), rng.standard_normal((90, n), f32)
+    for got, want in zip(fg.topk(a, b, 17), stable_top(fg.matmul(a, b), 17), strict=True):
+        same(got, want)
+
+
 def test_topk_ranks_nan_last(rng):
     a, b = operand(rng, (50, 5), f32), operand(rng, (5, 350), f32)
     b[0, :170], b[1, 300] = np.nan, np.inf
