@@ -81,7 +81,7 @@ std::vector<std::string> cpu_features() {
   return names;
 }
 
-bool is_zen4() {
+bool is_zen4() noexcept {
 #if defined(__x86_64__)
   // Only AMD has this family, and its Zen 3 members lack AVX-512.
   return (cpuid(1, 0).eax & 0x0FF00F00) == 0x00A00F00 && bit(cpuid(7, 0).ebx, 16);

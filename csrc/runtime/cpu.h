@@ -9,6 +9,6 @@ namespace fastgemm {
 // names. Needs neither sysfs nor procfs.
 std::vector<std::string> cpu_features();
 
-bool is_zen4();
+bool is_zen4() noexcept;
 
 }  // namespace fastgemm
