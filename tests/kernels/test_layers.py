@@ -128,10 +128,13 @@ def test_topk_has_the_float_bits_of_matmul(rng, n):
         same(got, want)
 
 
-def test_topk_ranks_nan_last(rng):
-    a, b = operand(rng, (50, 5), f32), operand(rng, (5, 350), f32)
-    b[0, :170], b[1, 300] = np.nan, np.inf
-    for k in (3, 200):
+@pytest.mark.parametrize(
+    ("m", "n", "nans", "infinite", "many"), [(2, 150, 70, 100, 100), (50, 350, 170, 300, 200)]
+)
+def test_topk_ranks_nan_last(rng, m, n, nans, infinite, many):
+    a, b = operand(rng, (m, 5), f32), operand(rng, (5, n), f32)
+    b[0, :nans], b[1, infinite] = np.nan, np.inf
+    for k in (3, many):
         for got, want in zip(fg.topk(a, b, k), stable_top(fg.matmul(a, b), k), strict=True):
             same(got, want)
 
