@@ -16,40 +16,58 @@ find_package(Threads REQUIRED)
 add_compile_options(-Wall -Wextra -fwrapv -ffp-contract=off)
 include_directories(csrc)
 
-add_library(kernels OBJECT csrc/kernels/registry.cpp)
+list(LENGTH CMAKE_OSX_ARCHITECTURES architectures)
+if(architectures GREATER 1)
+  message(FATAL_ERROR "fastgemm builds for one architecture at a time, not ${CMAKE_OSX_ARCHITECTURES}; "
+                      "set ARCHFLAGS to \"-arch arm64\" or \"-arch x86_64\"")
+endif()
+
+add_library(kernels OBJECT csrc/kernels/targets/registry.cpp)
 # Kernels unroll and vectorize by pragma, which needs no OpenMP runtime; -O3 adds only size.
 set(FASTGEMM_OPTIMIZE -O2 CACHE STRING "The optimization flag for kernels")
 target_compile_options(kernels PRIVATE ${FASTGEMM_OPTIMIZE} -fopenmp-simd)
 # By default GCC allocates registers loop by loop, and spills at the border of every tile.
 target_compile_options(kernels PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fira-region=one>)
 
-# Instruction-set flags go on one file each.
-function(add_kernel file)
-  target_sources(kernels PRIVATE csrc/kernels/${file})
-  set_source_files_properties(csrc/kernels/${file} PROPERTIES COMPILE_OPTIONS "${ARGN}")
+# Adds a kernel, with its flags on its own file alone. An old compiler or assembler that rejects the
+# flags or the sample instruction leaves it out. Kernels are added best first.
+include(CheckCXXSourceCompiles)
+function(add_kernel name descriptor instruction)
+  list(JOIN ARGN " " CMAKE_REQUIRED_FLAGS)
+  check_cxx_source_compiles("int main() { asm(\"${instruction}\"); }" FASTGEMM_BUILDS_${name})
+  if(NOT FASTGEMM_BUILDS_${name})
+    message(WARNING "fastgemm leaves out its ${name} kernel, which this compiler or assembler is too old for")
+    return()
+  endif()
+  target_sources(kernels PRIVATE csrc/kernels/targets/${name}.cpp)
+  set_source_files_properties(csrc/kernels/targets/${name}.cpp PROPERTIES COMPILE_OPTIONS "${ARGN}")
+  set(descriptors "${descriptors}&${descriptor}," PARENT_SCOPE)
 endfunction()
 
-add_kernel(portable.cpp)
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ "" FASTGEMM_X86)
 check_cxx_symbol_exists(__aarch64__ "" FASTGEMM_ARM)
 if(FASTGEMM_X86)
-  add_kernel(x86/avx2.cpp -mavx2 -mfma)
-  add_kernel(x86/avx_vnni.cpp -mavx2 -mfma -mavxvnni)
   # GCC 12 warns about its own AVX-512 headers.
-  add_kernel(x86/avx512_vnni.cpp -mfma -mbmi2 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mavx512vnni
-             -Wno-uninitialized)
+  add_kernel(avx512_vnni kAvx512Vnni "vpdpbusd %zmm0, %zmm0, %zmm0"
+             -mfma -mbmi2 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mavx512vnni -Wno-uninitialized)
+  add_kernel(avx_vnni kAvxVnni "{vex} vpdpbusd %ymm0, %ymm0, %ymm0" -mavx2 -mfma -mavxvnni)
+  add_kernel(avx2 kAvx2 "" -mavx2 -mfma)
 elseif(FASTGEMM_ARM)
   # GCC's first scheduling pass hoists loads until the tiles spill.
   target_compile_options(kernels PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
-  add_kernel(arm/neon.cpp)
-  add_kernel(arm/dotprod.cpp -march=armv8.2-a+dotprod)
-  add_kernel(arm/i8mm.cpp -march=armv8.2-a+dotprod+i8mm)
+  add_kernel(i8mm kI8mm "smmla v0.4s, v0.16b, v0.16b" -march=armv8.2-a+dotprod+i8mm)
+  add_kernel(dotprod kDotprod "sdot v0.4s, v0.16b, v0.16b" -march=armv8.2-a+dotprod)
+  add_kernel(neon kNeon "")
   target_link_options(kernels INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:-z,max-page-size=65536>)
 endif()
+add_kernel(portable kPortable "")
+set_source_files_properties(csrc/kernels/targets/registry.cpp PROPERTIES COMPILE_DEFINITIONS "FASTGEMM_KERNELS=${descriptors}")
 
-file(GLOB driver_sources CONFIGURE_DEPENDS csrc/driver/*.cpp csrc/runtime/*.cpp)
-add_library(driver OBJECT ${driver_sources})
+file(GLOB_RECURSE driver_sources CONFIGURE_DEPENDS
+     csrc/base/*.cpp csrc/runtime/*.cpp csrc/weights/*.cpp csrc/output/*.cpp csrc/ops/*.cpp)
+list(FILTER driver_sources EXCLUDE REGEX "/os_[a-z]+\\.cpp$")
+add_library(driver OBJECT ${driver_sources} csrc/runtime/os_$<IF:$<PLATFORM_ID:Darwin>,macos,linux>.cpp)
 # Pairing up the fields of small structs stalls the loads that follow.
 target_compile_options(driver PRIVATE -fno-tree-slp-vectorize)
 

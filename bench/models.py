@@ -13,7 +13,7 @@ import torch
 from transformers import AutoModel, AutoTokenizer, ResNetForImageClassification
 
 import fastgemm as fg
-from fastgemm._bench.timing import race
+from fastgemm._cli.bench.timing import race
 from fastgemm.torch import quantize_dynamic
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fastgemm as fg
-from fastgemm._bench.problems import Gemm
+from fastgemm._cli.bench.problems import Gemm
 
 SHAPES = [
     *((2**power,) * 3 for power in range(3, 13)),

@@ -4,9 +4,9 @@ import dataclasses
 
 import pytest
 
-from fastgemm._bench import peers
-from fastgemm._bench.jobs import JOBS
-from fastgemm._bench.problems import Conv, standard
+from fastgemm._cli.bench import peers
+from fastgemm._cli.bench.jobs import JOBS
+from fastgemm._cli.bench.problems import Conv, standard
 
 
 def resnet50():

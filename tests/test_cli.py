@@ -5,8 +5,8 @@ import sys
 import pytest
 
 import fastgemm as fg
-from fastgemm._bench import jobs, peers, problems
-from fastgemm._cli import main
+from fastgemm._cli.bench import jobs, peers, problems
+from fastgemm._cli.main import main
 
 
 def test_info():

@@ -10,7 +10,8 @@ import pytest
 
 import fastgemm as fg
 from cases import run_python
-from fastgemm import _fastgemm, _system
+from fastgemm import _fastgemm
+from fastgemm._runtime import system
 
 
 def environment(**settings):
@@ -38,9 +39,9 @@ def test_explain_names_the_path():
     b = np.ones((900, 900), np.int8)
     assert [fg.explain(*pair).path for pair in [(b, b), (b[0], b), (b[0], b.T), (b, b[0])]] == [
         "tiles",
-        "sweep",
-        "dots",
-        "dots",
+        "gemv_row_major",
+        "gemv_column_major",
+        "gemv_column_major",
     ]
     assert (fg.explain(b, b).threads, fg.explain(b[:8, :8], b[:8, :8]).threads) == (3, 1)
     assert "64 bits" in str(fg.explain(b, b, fg.GemmParams(bias=2**31 - 1)))
@@ -60,7 +61,7 @@ def test_one_unsafe_pair_costs_one_panel():
     [
         ({"FASTGEMM_NUM_THREADS": "5", "OMP_NUM_THREADS": "7"}, 5),
         ({"OMP_NUM_THREADS": "7,2"}, 7),
-        ({}, _system.usable_cpus()),
+        ({}, system.usable_cpus()),
     ],
 )
 def test_environment_variables(settings, want):
@@ -91,7 +92,7 @@ def test_cgroup_quotas(tmp_path, monkeypatch, files, want):
     for name, text in {**files, "proc/self/cgroup": "3:cpu,cpuacct:/c\n0::/a/b\n"}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert _system.usable_cpus(tmp_path) == want
+    assert system.usable_cpus(tmp_path) == want
 
 
 def test_detection_needs_neither_sysfs_nor_procfs():
@@ -102,7 +103,7 @@ def refuse(event, arguments):
         raise PermissionError
 sys.addaudithook(refuse)
 import fastgemm as fg, numpy
-print(fg.kernels(), fg._system.cache_bytes(), fg.matmul(numpy.int8([3]), numpy.int8([4])))
+print(fg.kernels(), fg._runtime.system.cache_bytes(), fg.matmul(numpy.int8([3]), numpy.int8([4])))
 """
     assert run_python(code) == f"{fg.kernels()} {{}} 12"
 

@@ -76,8 +76,8 @@ def test_params_come_back_equal(params):
 
 def test_an_unknown_version_or_damage_is_reported():
     load, (kind, version, checksum, payload) = fg.pack(W).__reduce__()
-    with pytest.raises(ValueError, match=r"version 2.*upgrade"):
-        load(kind, 2, checksum, payload)
+    with pytest.raises(ValueError, match=r"version 99.*upgrade"):
+        load(kind, 99, checksum, payload)
     for damaged in (payload[:-1], payload[:200] + bytes([payload[200] ^ 1]) + payload[201:]):
         with pytest.raises(ValueError, match="damaged"):
             load(kind, version, checksum, damaged)

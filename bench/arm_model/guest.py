@@ -5,9 +5,9 @@ import os
 import sys
 
 import fastgemm as fg
-from fastgemm._bench import timing
-from fastgemm._bench.jobs import JOBS
-from fastgemm._bench.problems import Conv, Gemm, varied
+from fastgemm._cli.bench import timing
+from fastgemm._cli.bench.jobs import JOBS
+from fastgemm._cli.bench.problems import Conv, Gemm, varied
 
 # Smaller than the standard shapes: the model has no caches for large ones to overflow.
 GEMMS = [

@@ -5,8 +5,10 @@
 #pragma once
 
 #include "bindings/arrays.h"
-#include "driver/blocking.h"
-#include "runtime/team.h"
+#include "ops/operation.h"
+#include "output/plan.h"
+#include "runtime/tuning.h"
+#include "weights/weights.h"
 
 namespace fastgemm {
 
@@ -17,29 +19,30 @@ void bind_elementwise(py::module_& module);
 void bind_threads(py::module_& module);
 void bind_shortcuts(py::module_& module);
 
-// Packed weights need no kernel.
-py::object matmul(py::handle kernel, py::handle a, py::handle b, py::handle plans, py::handle out);
-py::object convolve(py::handle capsule, py::handle images, py::handle plans, py::handle out);
-
-// A capsule is several times quicker to open than a bound class.
+// A capsule is several times quicker to open than a bound class. Its name is that of its C++ type,
+// so one of another type or from another library is never taken for it.
 template <class T>
 py::capsule to_capsule(std::unique_ptr<T> object) {
-  return py::capsule(object.release(), [](void* pointer) { delete static_cast<T*>(pointer); });
+  return py::capsule(object.release(), typeid(T).name(),
+                     [](void* pointer) { delete static_cast<T*>(pointer); });
 }
 
 template <class T>
-const T& from_capsule(py::handle capsule) {
-  const void* pointer = PyCapsule_GetPointer(capsule.ptr(), nullptr);
+T& from_capsule(py::handle capsule) {
+  void* pointer = PyCapsule_GetPointer(capsule.ptr(), typeid(T).name());
   if (pointer == nullptr) throw py::error_already_set();
-  return *static_cast<const T*>(pointer);
+  return *static_cast<T*>(pointer);
 }
 
 inline const Kernel& kernel_at(py::handle index) { return *kKernels[PyLong_AsLong(index.ptr())]; }
 
-// From a tuple with a plan or None for each pairing of operand types; null if there is none yet.
-const Plan* find_plan(py::handle plans, Type a, Type b);
+// b is an array or a capsule of Weights. With `only_uint8`, so must a and the result be.
+py::object matmul(py::handle kernel, py::handle a, py::handle b, py::handle plans, py::handle out,
+                  bool only_uint8 = false);
+py::object linear(py::handle weights, py::handle x, py::handle plans, py::handle out);
+py::object convolve(py::handle filters, py::handle images, py::handle plans, py::handle out);
 
-// The threads for a call from this thread. They poll for Ctrl-C, which needs the GIL released.
+// The threads for a call from this thread. They may poll for Ctrl-C, which needs the GIL released.
 Team current_team();
 
 // pybind11's guard aborts the process if a daemon thread returns while Python is exiting.
@@ -58,6 +61,10 @@ void run_released(double cycles, Action action) {
   const Team team = current_team();
   const GilReleased released;
   action(team);
+}
+
+inline void run_released(Operation& operation) {
+  run_released(operation.cycles(), [&](const Team& team) { operation.run(team); });
 }
 
 }  // namespace fastgemm

@@ -1,10 +1,12 @@
+// Turns the PlanSpec that Python has resolved into a Plan.
 #include "bindings/bindings.h"
 
 namespace fastgemm {
 namespace {
 
 // Two vectors, of multipliers and of shifts.
-py::tuple quantize_multipliers(const std::vector<double>& reals) {
+py::tuple quantize_multipliers(py::handle values) {
+  const std::vector<double> reals = values_of<double>(values);
   const Shape shape{1, {static_cast<Index>(reals.size())}};
   const py::object multipliers = new_array(Type::kInt32, shape),
                    shifts = new_array(Type::kInt32, shape);
@@ -13,60 +15,54 @@ py::tuple quantize_multipliers(const std::vector<double>& reals) {
   return py::make_tuple(multipliers, shifts);
 }
 
-// As in TFLite, the scales are float32 and their quotient is a double.
-py::tuple multipliers_for(float a_scale, py::handle b_scale, float out_scale) {
-  std::vector<double> reals = values_of<double>(b_scale);
-  for (double& real : reals) real = double{a_scale} * static_cast<float>(real) / out_scale;
-  return quantize_multipliers(reals);
+template <class T>
+FloatParameters<T> float_parameters(py::handle spec) {
+  const auto values = [&](const char* name) { return PerIndex(values_of<T>(spec.attr(name))); };
+  return {values("row_scale"), values("scale"), values("offset"), spec.attr("low").cast<T>(),
+          spec.attr("high").cast<T>()};
 }
 
-py::capsule make_plan(py::handle spec) {
+void add_plan(py::handle plans, py::handle a, py::handle b, py::handle spec) {
   auto plan = std::make_unique<Plan>();
   const auto integers = [&](const char* name) { return values_of<std::int32_t>(spec.attr(name)); };
   const auto number = [&](const char* name) { return spec.attr(name).cast<std::int64_t>(); };
-  plan->scaling = static_cast<Scaling>(number("scaling"));
-  plan->result = static_cast<Type>(number("result"));
-  plan->rows = number("rows");
-  plan->columns = number("columns");
-  plan->narrow_depth = number("narrow_depth");
-  plan->a_zero_point = PerIndex<std::int32_t>(integers("a_zero_point"));
-  plan->b_zero_point = PerIndex<std::int32_t>(integers("b_zero_point"));
-  plan->bias = PerIndex<std::int32_t>(integers("bias"));
-  plan->set_fixed_point(integers("multiplier"), integers("shift"));
+  const Type result = plan->stage.result = type_of(spec.attr("result")).value();
+  plan->stage.scaling = spec.attr("scaling").cast<Scaling>();
+  plan->stage.clamps = number("clamps") != 0;
+  plan->integer_sums = type_of(b) != Type::kFloat32;
+  plan->int32_depth = number("int32_depth");
+  plan->a_zero_point = PerIndex(integers("a_zero_point"));
+  plan->b_zero_point = PerIndex(integers("b_zero_point"));
+  plan->bias = PerIndex(integers("bias"));
   plan->zero_point = static_cast<std::int32_t>(number("zero_point"));
-  plan->needs.clamp = number("clamps") != 0;
-  const auto set_reals = [&](auto& real, auto zero) {
-    using T = decltype(zero);
-    real = {PerIndex<T>(values_of<T>(spec.attr("row_scale"))),
-            PerIndex<T>(values_of<T>(spec.attr("scale"))),
-            PerIndex<T>(values_of<T>(spec.attr("offset"))), spec.attr("low").cast<T>(),
-            spec.attr("high").cast<T>()};
-  };
-  if (plan->result == Type::kFloat64)
-    set_reals(plan->doubles, 0.0);
+  if (result == Type::kFloat64)
+    plan->f64 = float_parameters<double>(spec);
   else
-    set_reals(plan->singles, 0.0F);
-  if (plan->result != Type::kFloat32 && plan->result != Type::kFloat64) {
+    plan->f32 = float_parameters<float>(spec);
+  if (result != Type::kFloat32 && result != Type::kFloat64) {
     plan->low = number("low");
     plan->high = number("high");
   }
-  plan->find_shortcuts();
-  return to_capsule(std::move(plan));
+  plan->complete(integers("multiplier"), integers("shift"));
+  from_capsule<Plans>(plans).add(type_of(a).value(), type_of(b).value(), std::move(plan));
 }
 
 }  // namespace
 
-const Plan* find_plan(py::handle plans, Type a, Type b) {
-  if (a > Type::kFloat32 || b > Type::kFloat32) return nullptr;
-  PyObject* plan = PyTuple_GET_ITEM(plans.ptr(), 3 * static_cast<int>(a) + static_cast<int>(b));
-  return plan == Py_None ? nullptr : &from_capsule<Plan>(plan);
-}
-
 void bind_plans(py::module_& module) {
-  module.def("quantize_multipliers",
-             [](py::handle reals) { return quantize_multipliers(values_of<double>(reals)); });
-  module.def("multipliers_for", multipliers_for);
-  module.def("make_plan", make_plan);
+  // Python looks the last three up by the name of the rounding.
+  py::enum_<Scaling>(module, "Scaling")
+      .value("none", Scaling::kNone)
+      .value("dequantize", Scaling::kDequantize)
+      .value("single", Scaling::kSingle)
+      .value("double", Scaling::kDouble)
+      .value("float", Scaling::kFloat);
+  module.def("quantize_multipliers", quantize_multipliers);
+  module.def("new_plans", [] { return to_capsule(std::make_unique<Plans>()); });
+  module.def("has_plan", [](py::handle plans, py::handle a, py::handle b) {
+    return from_capsule<Plans>(plans).find(type_of(a).value(), type_of(b).value()) != nullptr;
+  });
+  module.def("add_plan", add_plan);
 }
 
 }  // namespace fastgemm

@@ -8,7 +8,7 @@ namespace {
 // What the shortcuts need from Python. Set while fastgemm is imported, and never freed.
 struct Context {
   py::handle kernel_variable, params_type, default_params, packed_type;
-  py::handle out, params, native, plans, call_checked;  // names
+  py::handle out, params, native, plans, call;  // names
 } context;
 
 py::handle interned(const char* name) { return PyUnicode_InternFromString(name); }
@@ -29,7 +29,7 @@ PyObject* attempt_or(Attempt attempt, Otherwise otherwise) {
 // A stand-in for `checked`, which is a Python function of (a, b, params, *, out).
 template <bool OnlyUint8>
 struct MatmulShortcut {
-  static inline py::handle checked, plans;
+  static inline py::handle checked;
 
   static py::object attempt(PyObject* const* arguments, Index count, PyObject* keywords) {
     if (count < 2 || count > 3) return py::none();
@@ -49,9 +49,9 @@ struct MatmulShortcut {
     if (PyContextVar_Get(context.kernel_variable.ptr(), nullptr, &kernel) != 0)
       throw py::error_already_set();
     auto b = py::reinterpret_borrow<py::object>(arguments[1]);
+    const auto index = py::reinterpret_steal<py::object>(kernel);
     if (py::type::handle_of(b).is(context.packed_type)) b = py::getattr(b, context.native);
-    return matmul(py::reinterpret_steal<py::object>(kernel), arguments[0], b,
-                  py::getattr(params, plans), out);
+    return matmul(index, arguments[0], b, py::getattr(params, context.plans), out, OnlyUint8);
   }
 
   static PyObject* call(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count,
@@ -68,7 +68,6 @@ struct MatmulShortcut {
     static PyMethodDef method;
     method = {name.c_str(), reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call)),
               METH_FASTCALL | METH_KEYWORDS, text.c_str()};
-    plans = interned(OnlyUint8 ? "_u8_plans" : "_plans");
     const py::object module = function.attr("__module__");
     checked = function.release();
     return py::reinterpret_steal<py::object>(PyCFunction_NewEx(&method, nullptr, module.ptr()));
@@ -77,11 +76,7 @@ struct MatmulShortcut {
 
 using LayerCall = py::object (*)(py::handle native, py::handle x, py::handle plans, py::handle out);
 
-py::object apply_linear(py::handle packed, py::handle x, py::handle plans, py::handle out) {
-  return matmul({}, x, packed, plans, out);
-}
-
-// layer(x, *, out) for a layer with `_native`, `_plans` and `_call_checked`.
+// layer(x, *, out) for a layer with `_native` and `_plans`.
 template <LayerCall Call>
 PyObject* call_layer(PyObject* self, PyObject* arguments, PyObject* keywords) {
   const auto attempt = [&]() -> py::object {
@@ -95,16 +90,16 @@ PyObject* call_layer(PyObject* self, PyObject* arguments, PyObject* keywords) {
   };
   return attempt_or(attempt, [&]() -> PyObject* {
     const auto method =
-        py::reinterpret_steal<py::object>(PyObject_GetAttr(self, context.call_checked.ptr()));
+        py::reinterpret_steal<py::object>(PyObject_GetAttr(self, context.call.ptr()));
     return method ? PyObject_Call(method.ptr(), arguments, keywords) : nullptr;
   });
 }
 
+// The class keeps its Python __call__, which has the signature and the messages, and which
+// subclasses inherit. Only its own instances enter here first.
 template <LayerCall Call>
-py::object make_layer_base(const char* name) {
-  PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call_layer<Call>)}, {0, nullptr}};
-  PyType_Spec spec{name, 0, 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
-  return py::reinterpret_steal<py::object>(PyType_FromSpec(&spec));
+void shortcut_layer(const py::type& layer) {
+  reinterpret_cast<PyTypeObject*>(layer.ptr())->tp_call = call_layer<Call>;
 }
 
 }  // namespace
@@ -114,7 +109,7 @@ void bind_shortcuts(py::module_& module) {
   context.params = interned("params");
   context.native = interned("_native");
   context.plans = interned("_plans");
-  context.call_checked = interned("_call_checked");
+  context.call = interned("__call__");
   module.def("prepare_shortcuts",
              [](py::object kernel_variable, py::object default_params, py::object packed_type) {
                context.kernel_variable = kernel_variable.release();
@@ -124,8 +119,8 @@ void bind_shortcuts(py::module_& module) {
              });
   module.def("shortcut_matmul", MatmulShortcut<false>::make);
   module.def("shortcut_matmul_u8", MatmulShortcut<true>::make);
-  module.attr("LinearCall") = make_layer_base<apply_linear>("fastgemm._fastgemm.LinearCall");
-  module.attr("ConvolutionCall") = make_layer_base<convolve>("fastgemm._fastgemm.ConvolutionCall");
+  module.def("shortcut_linear", shortcut_layer<linear>);
+  module.def("shortcut_convolution", shortcut_layer<convolve>);
 }
 
 }  // namespace fastgemm

@@ -1,3 +1,4 @@
+// Finds out which instructions this CPU can run.
 #pragma once
 
 #include <string>
@@ -8,7 +9,5 @@ namespace fastgemm {
 // The features that kernels care about and that both the CPU and the OS support, under Linux's
 // names. Needs neither sysfs nor procfs.
 std::vector<std::string> cpu_features();
-
-bool is_zen4() noexcept;
 
 }  // namespace fastgemm

@@ -1,6 +1,5 @@
+// A call opens a phase, which workers may join until the caller has finished its own work.
 #include "runtime/pool.h"
-
-#include <pthread.h>
 
 #include <atomic>
 #include <chrono>
@@ -9,6 +8,8 @@
 #include <exception>
 #include <mutex>
 #include <thread>
+
+#include "runtime/os.h"
 
 namespace fastgemm {
 namespace {
@@ -36,6 +37,8 @@ bool spin_until(Condition holds) {
 
 class Pool {
  public:
+  int threads() const { return workers_ + 1; }
+
   void run(int threads, Work work, void (*waiting)(void*), void* context) {
     if (taken_.exchange(true)) return work(context, 0);
     grow(threads - 1);
@@ -107,25 +110,26 @@ class Pool {
   alignas(64) std::atomic<bool> taken_{false};
   std::atomic<bool> caller_sleeps_{false};
   std::atomic<int> sleepers_{0};
-  int workers_ = 0;
+  std::atomic<int> workers_{0};
   std::mutex mutex_;
   std::condition_variable opened_, emptied_;
 };
 
 // Never destroyed: workers outlive main(), and after a fork the old pool's locks are unusable.
-Pool* pool = nullptr;
-std::once_flag pool_made;
-
-void make_pool() { pool = new Pool; }
+Pool& the_pool() {
+  static Pool* pool = [] {
+    on_fork_in_child([] { pool = new Pool; });
+    return new Pool;
+  }();
+  return *pool;
+}
 
 }  // namespace
 
+int pool_threads() { return the_pool().threads(); }
+
 void run_on_pool(int threads, Work work, void (*waiting)(void*), void* context) {
-  std::call_once(pool_made, [] {
-    make_pool();
-    pthread_atfork(nullptr, nullptr, make_pool);
-  });
-  pool->run(threads, work, waiting, context);
+  the_pool().run(threads, work, waiting, context);
 }
 
 }  // namespace fastgemm

@@ -1,17 +1,19 @@
+// Each thread has a counter over its share of the tasks, from which the others may also draw.
 #include "runtime/team.h"
 
-#include <algorithm>
 #include <atomic>
 #include <cfenv>
 #include <chrono>
-#include <exception>
+#include <stdexcept>
 #include <thread>
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 #endif
 
+#include "runtime/os.h"
 #include "runtime/pool.h"
+#include "runtime/tuning.h"
 
 namespace fastgemm {
 namespace {
@@ -73,7 +75,7 @@ class TaskList {
     const auto now = std::chrono::steady_clock::now();
     if (next_poll_ != Time{} && now < next_poll_) return;
     // Polling may have to wait for a lock, so short calls never do.
-    if (next_poll_ != Time{}) team_.poll();
+    if (next_poll_ != Time{}) poll();
     next_poll_ = now + std::chrono::milliseconds(100);
   }
 
@@ -85,6 +87,16 @@ class TaskList {
     Index end;
   };
 
+  // Polling runs signal handlers. If one of them forks, the child has lost the other threads, and
+  // with them the tasks that they had begun.
+  void poll() {
+    const int process = process_id();
+    const std::exception_ptr error = team_.poll();
+    orphaned_ = threads_ > 1 && process_id() != process;
+    if (error) std::rethrow_exception(error);
+    if (orphaned_) throw std::runtime_error("the process forked during this call; call it again");
+  }
+
   void run(Index task, Worker& worker) const {
     const Scratch::Scope scope(worker.scratch);
     function_(context_, task, worker);
@@ -95,6 +107,7 @@ class TaskList {
     try {
       action();
     } catch (...) {
+      if (orphaned_) throw;  // past the pool or OpenMP, which would wait for ever
       if (!stopped_.exchange(true)) error_ = std::current_exception();
     }
   }
@@ -127,10 +140,24 @@ class TaskList {
   FloatMode float_mode_{};
   std::thread::id caller_;
   std::atomic<int> joined_{0};
-  std::atomic<bool> stopped_{false};
+  std::atomic<bool> stopped_{false}, orphaned_{false};
   std::exception_ptr error_;
   Time next_poll_;
 };
+
+Team Team::sized_for(double cycles) const {
+  return {static_cast<int>(std::clamp<double>(cycles / kCyclesPerThread, 1, threads)), openmp,
+          poll};
+}
+
+// New workers inherit the caller's affinity, which OpenMP may have narrowed since the count was
+// set.
+int usable_threads(int wanted) {
+  if (wanted <= pool_threads()) return wanted;
+  const int cpus = allowed_cpus();
+  if (tuning.threads_chosen_by_user && cpus > 1) return wanted;
+  return std::clamp(cpus, pool_threads(), wanted);
+}
 
 void Worker::check() {
   unchecked_ = 0;

@@ -1,7 +1,9 @@
 // Shares tasks among threads, and carries errors and interruptions back to the caller.
 #pragma once
 
-#include "runtime/memory.h"
+#include <exception>
+
+#include "base/memory.h"
 
 namespace fastgemm {
 
@@ -12,8 +14,15 @@ using OpenMpParallel = void (*)(void (*work)(void*), void* context, unsigned thr
 struct Team {
   int threads = 1;
   OpenMpParallel openmp = nullptr;  // the host program's threads, to use in place of ours
-  void (*poll)() = nullptr;         // called on the caller's thread; throws to stop the work
+  // Called now and then on the caller's thread. It returns an exception to stop the work.
+  std::exception_ptr (*poll)() = nullptr;
+
+  // The same team, with only as many threads as are worth waking for this many cycles of work.
+  Team sized_for(double cycles) const;
 };
+
+// How many of `wanted` threads the pool should run for a call from this thread.
+int usable_threads(int wanted);
 
 class TaskList;
 
@@ -51,6 +60,19 @@ void for_each_task(const Team& team, Index count, const Task& task) {
     (*static_cast<const Task*>(context))(i, worker);
   };
   run_tasks(team, count, call, &task);
+}
+
+// The same for a grid of rows by columns: calls task(rows, columns, worker) once for each block.
+template <class Task>
+void for_each_block(const Team& team, Index rows, Index height, Index columns, Index width,
+                    const Task& task) {
+  if (rows == 0 || columns == 0) return;
+  const Index across = ceil_div(columns, width);
+  for_each_task(team, ceil_div(rows, height) * across, [&](Index i, Worker& worker) {
+    const Index row = i / across * height, column = i % across * width;
+    task(Range{row, std::min(row + height, rows)}, Range{column, std::min(column + width, columns)},
+         worker);
+  });
 }
 
 }  // namespace fastgemm

@@ -1,20 +1,19 @@
 """Exact, fast 8-bit and float32 matrix products on NumPy arrays."""
 
 from . import reference
-from ._conv import Conv2d, conv2d
-from ._explain import Explanation, explain
-from ._fixed_point import quantize_multiplier
-from ._kernels import kernels, use_kernel
-from ._linear import Linear
-from ._matmul import matmul, matmul_u8, topk
-from ._packed import PackedWeights, pack
-from ._params import GemmParams
-from ._quantize import dequantize, quantize
-from ._requantize import requantize
-from ._threads import get_num_threads, set_num_threads
-from ._weights import WeightReport, check_weights, nudge_weights
-
-__version__ = "0.1.0"
+from ._layers.conv import Conv2d, conv2d
+from ._layers.linear import Linear
+from ._ops.explain import Explanation, explain
+from ._ops.matmul import matmul, matmul_u8, topk
+from ._ops.packed import PackedWeights, pack
+from ._ops.quantize import dequantize, quantize
+from ._ops.requantize import requantize
+from ._ops.safe_weights import WeightReport, check_weights, nudge_weights
+from ._params.fixed_point import quantize_multiplier
+from ._params.gemm_params import GemmParams
+from ._runtime.kernels import kernels, use_kernel
+from ._runtime.threads import get_num_threads, set_num_threads
+from ._version import __version__ as __version__
 
 __all__ = [
     "Conv2d",

@@ -10,12 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
-DType: TypeAlias = "np.dtype[Any]"
+DType: TypeAlias = np.dtype[Any]
 
-# In the order of the native Type.
 TYPES: tuple[DType, ...] = tuple(map(np.dtype, ("u1", "i1", "f4", "i2", "i4", "i8", "f8")))
 UINT8, INT8, FLOAT32, INT16, INT32, INT64, FLOAT64 = TYPES
-TYPE_INDEX = {t: index for index, t in enumerate(TYPES)}
 RANGES = {t: (int(np.iinfo(t).min), int(np.iinfo(t).max)) for t in TYPES if t.kind != "f"}
 
 
@@ -40,11 +38,11 @@ def as_dtype(name: str, value: Any, allowed: tuple[DType, ...]) -> DType:
 
 
 def as_array(name: str, value: object) -> Array:
-    """A plain ndarray in native byte order; a view, unless the order had to change."""
+    """A plain ndarray in native byte order. It is a new view, whose shape no other thread can assign."""
     if type(value) is not np.ndarray and np.any(getattr(value, "_mask", False)):
         raise ValueError(f"{name} has masked elements; replace them with {name}.filled(value)")
     try:
-        array = np.asarray(value)
+        array = np.asarray(value).view()
     except (TypeError, ValueError, RuntimeError) as error:
         raise TypeError(f"{name} cannot be read as an array: {error}") from error
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))

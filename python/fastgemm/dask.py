@@ -9,11 +9,12 @@ from concurrent.futures import CancelledError, wait
 from typing import Any, TypeAlias
 
 import numpy as np
-from distributed import Client, KilledWorker
+from distributed import Client, KilledWorker, get_worker
 from numpy.typing import ArrayLike
 
 from ._arrays import Array, as_int, as_operand
-from ._linear import Linear
+from ._layers.linear import Linear
+from ._runtime.threads import default_threads
 from .reference import best_of
 
 __all__ = ["DistributedLinear"]
@@ -23,6 +24,12 @@ _ATTEMPTS = 3
 
 class _WorkerLost(Exception):
     pass
+
+
+def _on_worker(function: Callable[..., Any], *arguments: Any) -> Any:
+    # Dask gives its workers OMP_NUM_THREADS=1, which would leave all their cores but one idle.
+    with default_threads(get_worker().state.nthreads):
+        return function(*arguments)
 
 
 def _load(loader: Callable[[], Linear]) -> Linear:
@@ -47,6 +54,7 @@ class DistributedLinear:
     """Each part stays on one worker, and a call sends only its input.
 
     `parts` is a Linear, which is split among the workers, or a sequence of parts in output order.
+    A subclass with a call of its own stays whole; pass `layer.split(n)` if its parts may run apart.
     A part may be a function that makes a Linear on its worker, so that this process never holds it.
     If a worker dies, its parts are placed again. A call that takes more than `timeout` seconds
     raises TimeoutError.
@@ -55,7 +63,11 @@ class DistributedLinear:
     def __init__(self, parts: Linear | Sequence[Part], client: Client, *, timeout: float = 600) -> None:
         self._client: Any = client
         self._timeout = timeout
-        self._parts = list(parts.split(len(self._workers())) if isinstance(parts, Linear) else parts)
+        if isinstance(parts, Linear):
+            # A subclass's own call may mix its outputs, as a softmax does.
+            splits = all(getattr(type(parts), name) is getattr(Linear, name) for name in ("__call__", "topk"))
+            parts = parts.split(len(self._workers())) if splits else [parts]
+        self._parts = list(parts)
         if not self._parts or not all(map(callable, self._parts)):
             raise TypeError(
                 "parts must be a Linear, or a list of Linear layers or functions that return them"
@@ -96,7 +108,7 @@ class DistributedLinear:
                 except (OSError, asyncio.TimeoutError) as error:
                     raise _WorkerLost from error
             else:
-                future = self._client.submit(_load, part, workers=[worker], pure=False)
+                future = self._client.submit(_on_worker, _load, part, workers=[worker], pure=False)
             self._placed[i] = worker, future
 
     def _gather(self, futures: list[Any], deadline: float) -> list[Any]:
@@ -122,7 +134,7 @@ class DistributedLinear:
                 if attempt > 0 or len(self._placed) < len(self._parts):
                     self._place_missing_parts()
                 futures = [
-                    self._client.submit(function, part, *arguments, workers=[worker], pure=False)
+                    self._client.submit(_on_worker, function, part, *arguments, workers=[worker], pure=False)
                     for _, (worker, part) in sorted(self._placed.items())
                 ]
                 return self._gather(futures, deadline)

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Array
-from ._fixed_point import quantize_multiplier
-from ._packed import PackedWeights
-from ._params import GemmParams
-from ._quantize import quantize
+from ._ops.packed import PackedWeights
+from ._ops.quantize import quantize
+from ._params.fixed_point import quantize_multiplier
+from ._params.gemm_params import GemmParams
 
 __all__ = ["conv2d", "linear_from_float", "matmul", "matmul_u8", "requantize", "topk"]
 
@@ -81,7 +81,12 @@ def linear_from_float(x: ArrayLike, weights: ArrayLike, bias: ArrayLike | None =
     rows = values.reshape(-1, values.shape[-1])
     finite = np.isfinite(rows).all(axis=1, keepdims=True)
     rows = np.where(finite, rows, np.float32(0))
-    _, scales, zeros = quantize(rows, np.uint8, axis=0)
+    high, low = rows.max(axis=1, initial=0), -rows.min(axis=1, initial=0)
+    with np.errstate(over="ignore"):
+        width = high + low
+    scales = np.where(np.isfinite(width), width / np.float32(255), (high / 2 + low / 2) / np.float32(127.5))
+    scales = np.where(width == 0, np.float32(1), np.maximum(scales, np.float32(2**-126)))
+    zeros = np.rint(low / scales).astype(np.int32)
     q = np.clip(np.rint(rows * (1 / scales)[:, None]) + zeros[:, None], 0, 255).astype(np.uint8)
     w, w_scales, _ = quantize(weights, axis=0)
     result = matmul(q, w.T, GemmParams(a_scale=scales, a_zero_point=zeros, b_scale=w_scales, real_bias=bias))

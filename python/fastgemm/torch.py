@@ -12,8 +12,8 @@ import torch
 from torch import nn
 
 from . import _fastgemm
-from ._linear import Linear
-from ._params import GemmParams
+from ._layers.linear import Linear
+from ._params.gemm_params import GemmParams
 
 __all__ = ["DynamicLinear", "quantize_dynamic"]
 _Model = TypeVar("_Model", bound=nn.Module)
@@ -102,7 +102,7 @@ class DynamicLinear(nn.Module):  # type: ignore[misc]
                 return
             state[name] = have.detach().cpu()
         params = GemmParams(b_scale=state["scale"], real_bias=state.get("bias"))
-        self.layer = Linear._make(state["weight"].numpy(), params, takes_floats=True)
+        self.layer = Linear(state["weight"].numpy(), params)._taking_floats()
         self.__dict__.pop("weight", None)
 
     def extra_repr(self) -> str:

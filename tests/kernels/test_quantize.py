@@ -73,18 +73,44 @@ def test_scalars_and_empty_arrays():
 def test_values_that_are_not_finite_are_refused(bad, place):
     x = np.ones(131)
     x[place] = bad
-    for options in ({}, {"scale": 0.1}, {"axis": 0}, {"dtype": np.uint8}):
+    for options in ({}, {"axis": 0}, {"dtype": np.uint8}):
         with pytest.raises(ValueError, match="x holds NaN or"):
             fg.quantize(x, **options)
 
 
+@pytest.mark.parametrize("place", [0, 64, 130])
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_a_given_scale_saturates_infinity_and_refuses_nan(place, dtype):
+    x, limits = np.ones(131), np.iinfo(dtype)
+    for options in ({"scale": 0.5}, {"scale": np.full(131, 0.5), "axis": 0}):
+        for x[place], want in [(np.inf, limits.max), (-np.inf, limits.min), (1e300, limits.max)]:
+            q = fg.quantize(x, dtype, zero_point=9, **options)[0]
+            same(q, np.where(np.arange(131) == place, want, 11).astype(dtype))
+        x[place] = np.nan
+        with pytest.raises(ValueError, match="x holds NaN;"):
+            fg.quantize(x, dtype, **options)
+
+
+@pytest.mark.parametrize("symmetric", [True, False])
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_finite_values_come_back_finite(dtype, symmetric):
+    top = np.finfo(f32).max
+    x = f32([[top, -top * share] for share in np.linspace(0, 1, 41)])
+    x = np.concatenate([x, -x])
+    q, scales, zeros = fg.quantize(x, dtype, axis=0, symmetric=symmetric)
+    error = fg.dequantize(q, scales, zeros, axis=0).astype(float) - x
+    assert (np.abs(error) <= scales[:, None]).all()
+
+
 @pytest.mark.parametrize(
-    "shape", [(1, 2051, 1), (5, 2051, 3), (1501, 3, 1), (9, 70, 9), (3, 1100, 63), (2, 5, 64)]
+    "shape", [(1, 2051, 1), (5, 2051, 3), (1501, 3, 1), (9, 70, 9), (3, 1100, 63), (2, 5, 64), (1, 9001, 2), (2, 5000, 3)]
 )
 def test_every_element_counts_towards_its_channels_range(rng, shape):
     x = rng.standard_normal(shape, f32)
     x[-1, -1, -1], x[0, 0, 0] = 40, -30
     same(fg.quantize(x, axis=1)[1], np.abs(x).max((0, 2)) / f32(127))
+    scales = np.abs(x).max((0, 2), keepdims=True) / f32(127)
+    same(fg.quantize(x, axis=1)[0], np.rint(x / scales).astype(np.int8))
     assert fg.quantize(x, np.uint8)[1] == f32(70) / f32(255)
 
 

@@ -1,0 +1,32 @@
+// The kernel for 512-bit VPDPBUSD, which adds four products of uint8 and int8 into each lane.
+#include "kernels/simd/avx512.h"
+// The shared code needs the vector operations, and so comes second.
+#include "kernels/targets/describe.h"
+
+namespace fastgemm {
+namespace {
+
+struct VnniDot : IntegerDot<4, true> {
+  static constexpr bool kIsDotProduct = true;
+
+  static FASTGEMM_INLINE void add(Ints* sums, Bytes a, Bytes b) {
+    *sums = Ints(_mm512_dpbusd_epi32(Raw(*sums), Raw(a), Raw(b)));
+  }
+};
+
+constexpr Engine kInteger{
+    true, describe_gemm<BroadcastLoop<VnniDot, 6, 4, UnflippedRows>, VnniDot>(2560, 128),
+    describe_gemv<VnniDot>(56, 88), describe_depthwise<VnniDot>()};
+constexpr Engine kF32{false, describe_gemm<BroadcastLoop<F32Dot, 6, 4>, F32Dot>(1152, 32),
+                      describe_gemv<F32Dot>(56, 56), describe_depthwise<F32Dot>()};
+constexpr Elementwise kElementwise = describe_elementwise();
+
+}  // namespace
+
+const Kernel kAvx512Vnni{
+    "avx512_vnni", "avx2 fma bmi2 avx512f avx512dq avx512bw avx512vl avx512_vnni",
+    kVectorBytes,  &kInteger,
+    &kInteger,     &kF32,
+    &kElementwise};
+
+}  // namespace fastgemm

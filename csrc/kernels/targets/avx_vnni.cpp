@@ -1,0 +1,25 @@
+// The kernel for 256-bit VPDPBUSD, which adds four products of uint8 and int8 into each lane.
+#include "kernels/simd/avx2.h"
+// The shared code needs the vector operations, and so comes second.
+#include "kernels/targets/describe.h"
+
+namespace fastgemm {
+namespace {
+
+struct VnniDot : IntegerDot<4, true> {
+  static constexpr bool kIsDotProduct = true;
+
+  static FASTGEMM_INLINE void add(Ints* sums, Bytes a, Bytes b) {
+    *sums = Ints(_mm256_dpbusd_avx_epi32(Raw(*sums), Raw(a), Raw(b)));
+  }
+};
+
+constexpr Engine kInteger{true, describe_gemm<BroadcastLoop<VnniDot, 6, 2>, VnniDot>(1024, 64),
+                          describe_gemv<VnniDot>(36, 36), describe_depthwise<VnniDot>()};
+
+}  // namespace
+
+const Kernel kAvxVnni{"avx_vnni", "avx2 fma avx_vnni", kVectorBytes,     &kInteger,
+                      &kInteger,  &kAvx2F32,           &kAvx2Elementwise};
+
+}  // namespace fastgemm

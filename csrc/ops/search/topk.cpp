@@ -1,0 +1,143 @@
+// Each row collects the results that pass its *bar* in a list of 2k. When that is full, the worse
+// half goes and the bar rises. So each result costs constant time, and threads share one list.
+#include "ops/search/topk.h"
+
+#include <mutex>
+
+#include "ops/search/keys.h"
+
+namespace fastgemm {
+namespace {
+
+template <class T, bool OneWord>
+class Best final : public ResultSink {
+ public:
+  static void run(const TopK& op, const Team& team) {
+    Best best(op, team.threads > 1);
+    op.product.offer_to(&best);
+    op.product.run(team);
+    const Index k = op.k;
+    const Team sorters =
+        team.sized_for(30 * static_cast<double>(best.rows_) * static_cast<double>(k));
+    for_each_block(sorters, best.rows_, std::max<Index>(4096 / k, 1), 1, 1,
+                   [&](Range rows, Range, Worker& worker) {
+                     for (Index row = rows.begin; row < rows.end; ++row) {
+                       Key* keys = best.keys_of(row);
+                       order_keys(keys, keys + best.states_[row].size, keys, keys + k, &worker);
+                       for (Index i = 0; i < k; ++i)
+                         std::tie(reinterpret_cast<T*>(op.scores)[row * k + i],
+                                  op.columns[row * k + i]) = K::split(keys[i]);
+                       worker.did(16 * k);
+                     }
+                   });
+  }
+
+  void offer(Range rows, Range columns, const Matrix& values, Worker& worker) override {
+    const Scratch::Scope scope(worker.scratch);
+    T* maxima = worker.scratch.take<T>(rows.size() + kRowBundle);
+    find_maxima(values, rows.size(), columns.size(), maxima);
+    for (Index i = 0; i < rows.size(); ++i) {
+      const Index row = rows.begin + i;
+      // Nearly every row ends here, without a lock.
+      if ((K::first_word(K::of(maxima[i], columns.begin)) | 1) <
+          states_[row].bar.load(std::memory_order_relaxed))
+        continue;
+      std::unique_lock lock(locks_[row % std::size(locks_)], std::defer_lock);
+      if (is_shared_) lock.lock();
+      collect(row, reinterpret_cast<const T*>(values.at(i, 0)), columns, maxima[i]);
+    }
+    worker.did(64 * rows.size() * columns.size());
+  }
+
+ private:
+  using K = Keys<T, OneWord>;
+  using Key = typename K::Key;
+  struct State {
+    std::atomic<std::uint64_t> bar{0};  // the first word of the k-th best key so far, or less
+    Index size = 0;
+  };
+
+  Best(const TopK& op, bool is_shared)
+      : product_(op.product.product()),
+        rows_(product_.batch_size() * product_.m),
+        k_(op.k),
+        capacity_(std::min(2 * k_, product_.n + 1)),
+        keys_(allocate(checked_product(rows_, capacity_ * Index{sizeof(Key)}))),
+        states_(rows_),
+        is_shared_(is_shared) {}
+
+  Key* keys_of(Index row) const { return reinterpret_cast<Key*>(keys_.get()) + row * capacity_; }
+
+  void find_maxima(const Matrix& values, Index rows, Index columns, T* maxima) const {
+    if (sizeof(T) == 4)
+      return product_.kernel->elementwise->row_maxima(product_.plan->stage.result, values, rows,
+                                                      columns, maxima);
+    for (Index i = 0; i < rows; ++i) {
+      const auto* row = reinterpret_cast<const T*>(values.at(i, 0));
+      T highest = kLowest;
+      for (Index j = 0; j < columns; ++j) highest = row[j] > highest ? row[j] : highest;
+      maxima[i] = highest;
+    }
+  }
+
+  void collect(Index row, const T* values, Range columns, T maximum) {
+    State& state = states_[row];
+    Key* keys = keys_of(row);
+    Index size = state.size;
+    // Once the list has been halved, its k-th key is the bar. For k = 1 only the maximum can
+    // matter.
+    Key bar = state.bar.load(std::memory_order_relaxed) != 0 ? keys[k_ - 1] : Key{};
+    if (k_ == 1 && maximum > kLowest) bar = std::max(bar, K::of(maximum, columns.end));
+    for_each_piece(columns, 16, [&](Range piece) {
+      const T *first = values + (piece.begin - columns.begin), floor = K::split(bar).first;
+      std::conditional_t<std::is_integral_v<T>, T, int> passes = 0;
+      for (Index j = 0; j < piece.size(); ++j) passes |= first[j] < floor ? 0 : ~0;
+      for (Index j = 0; passes != 0 && j < piece.size(); ++j) {
+        const Key key = keys[size] = K::of(first[j], piece.begin + j);
+        size += bar < key ? 1 : 0;
+        if (size < capacity_) continue;
+        // Ctrl-C is not polled here, because a signal handler must not run under the lock.
+        order_keys(keys, keys + size, keys + k_ - 1, keys + k_, nullptr);
+        size = k_;
+        bar = keys[k_ - 1];
+        state.bar.store(K::first_word(bar), std::memory_order_relaxed);
+      }
+    });
+    state.size = size;
+  }
+
+  static constexpr T kLowest =
+      std::is_integral_v<T> ? std::numeric_limits<T>::min() : -std::numeric_limits<T>::infinity();
+
+  const Product& product_;
+  Index rows_, k_, capacity_;
+  Buffer keys_;
+  std::vector<State> states_;
+  bool is_shared_;
+  std::mutex locks_[61];
+};
+
+template <class T>
+void run_for(const TopK& op, const Team& team) {
+  if constexpr (sizeof(T) <= 4) {
+    if (op.product.product().n < INT32_MAX) return Best<T, true>::run(op, team);
+  }
+  Best<T, false>::run(op, team);
+}
+
+}  // namespace
+
+void TopK::run(const Team& team) {
+  if (k == 0) return;
+  switch (product.result_type()) {
+    case Type::kUint8: return run_for<std::uint8_t>(*this, team);
+    case Type::kInt8: return run_for<std::int8_t>(*this, team);
+    case Type::kInt16: return run_for<std::int16_t>(*this, team);
+    case Type::kInt32: return run_for<std::int32_t>(*this, team);
+    case Type::kInt64: return run_for<std::int64_t>(*this, team);
+    case Type::kFloat32: return run_for<float>(*this, team);
+    case Type::kFloat64: return run_for<double>(*this, team);
+  }
+}
+
+}  // namespace fastgemm

@@ -1,0 +1,42 @@
+// A weight format: one way to hold the right operand between calls. Each format owns its memory,
+// its layout, and the code that packs and unpacks it.
+#pragma once
+
+#include <memory>
+
+#include "kernels/api/kernel.h"
+#include "runtime/team.h"
+
+namespace fastgemm {
+
+class PanelWeights;
+
+// Shallower columns would spend more on folding their lanes than tiles waste on empty ones. One
+// vector is held back for the row of ones that zero points may need.
+constexpr bool suits_column_major_gemv(Index vectors, Index depth) {
+  return vectors < kMaxColumnMajorVectors && depth >= 16 * vectors;
+}
+
+class Weights {
+ public:
+  // Chooses the format for a matrix. With `in_order` its sums must follow the order of the depth.
+  static std::unique_ptr<Weights> pack(const Kernel& kernel, Type type, const Matrix& b,
+                                       Index depth, Index columns, bool in_order, const Team& team);
+
+  Weights(const Kernel& kernel, Type type, Slice depth, Index columns)
+      : kernel(kernel), type(type), depth(depth), columns(columns) {}
+  Weights(Weights&&) = default;
+  virtual ~Weights() = default;
+
+  // A product reads a format with tiles if it has panels, and otherwise with GEMV as a matrix.
+  virtual const PanelWeights* as_panels() const { return nullptr; }
+  virtual Matrix as_matrix() const { return {}; }
+  virtual void unpack(const Matrix& target, const Team& team) const = 0;
+
+  const Kernel& kernel;
+  const Type type;
+  const Slice depth;
+  const Index columns;
+};
+
+}  // namespace fastgemm

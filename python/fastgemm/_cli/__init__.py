@@ -1,0 +1,1 @@
+"""The fastgemm command: info, selftest and bench."""

@@ -1,0 +1,1 @@
+"""Layers, which pack their weights once and are then called many times."""

@@ -1,0 +1,1 @@
+"""The calls on arrays: products, top-k, packing and quantizing."""

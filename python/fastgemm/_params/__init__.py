@@ -1,0 +1,1 @@
+"""GemmParams, and the native plans that it resolves into."""

@@ -1,0 +1,3 @@
+"""The release, which the build also reads."""
+
+__version__ = "0.1.0"
