@@ -42,15 +42,15 @@ py::dict explain(py::handle kernel, py::handle a, py::handle b, py::handle plans
   const Blocking blocking = choose_blocking(p, team);
   const GemmKernel& gemm = p.engine().gemm;
   const auto& [path, method] = kPathTexts[static_cast<int>(blocking.path)];
-  return py::dict("path"_a = path, "method"_a = method,
-                  "tile"_a = py::make_tuple(gemm.tile_rows, gemm.panel_columns),
-                  "blocking"_a = py::make_tuple(blocking.task_rows,
-                                                std::min(blocking.block_depth, p.depth.length),
-                                                blocking.task_columns),
-                  "threads"_a = blocking.threads, "usable_threads"_a = team.threads,
-                  "packs_b"_a = blocking.path == Path::kTiles && !p.b_is_packed,
-                  "wide"_a = p.plan->is_wide(p.depth.length),
-                  "has_trick"_a = gemm.is_safe != nullptr);
+  return py::dict(
+      "path"_a = path, "method"_a = method,
+      "tile"_a = py::make_tuple(gemm.tile_rows, gemm.panel_columns),
+      "blocking"_a =
+          py::make_tuple(blocking.task_rows, std::min(blocking.block_depth, p.depth.length),
+                         blocking.task_columns),
+      "threads"_a = blocking.threads, "usable_threads"_a = team.threads,
+      "packs_b"_a = blocking.path == Path::kTiles && !p.b_is_packed && !blocking.b_in_place,
+      "wide"_a = p.plan->is_wide(p.depth.length), "has_trick"_a = gemm.is_safe != nullptr);
 }
 
 // The weights, and whether they are summed in the order of their depth.

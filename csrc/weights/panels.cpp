@@ -38,12 +38,9 @@ bool PanelLayout::pack_values(const Matrix& b, Index depth, Index columns, const
   if (b.row_stride == element)
     return gemm_.pack_column_major(
         {b.data, b.column_stride, depth, columns, flip, target.data, panel_stride_, sums});
-  // Any other layout is first copied, a piece at a time, into the nearer of those two.
+  // Any other layout is first made row-major, a piece at a time.
   constexpr Index kPiece = 64;
-  Byte* copy = scratch.take(kPiece * columns * element);
-  const Matrix dense = std::abs(b.column_stride) <= std::abs(b.row_stride)
-                           ? Matrix{copy, columns * element, element}
-                           : Matrix{copy, element, kPiece * element};
+  const Matrix dense{scratch.take(kPiece * columns * element), columns * element, element};
   for_each_piece({0, depth}, kPiece, [&](Range k) {
     kernel_.elementwise->copy(element, k.size(), columns, b.from(k.begin, 0), dense);
     pack_values(dense, k.size(), columns, at(target.data, nullptr, 0, k.begin), nullptr, scratch);

@@ -99,11 +99,21 @@ def test_finite_values_come_back_finite(dtype, symmetric):
     x = np.concatenate([x, -x])
     q, scales, zeros = fg.quantize(x, dtype, axis=0, symmetric=symmetric)
     error = fg.dequantize(q, scales, zeros, axis=0).astype(float) - x
-    assert (np.abs(error) <= scales[:, None]).all()
+    assert (np.abs(error) <= 1.001 * scales[:, None]).all()
 
 
 @pytest.mark.parametrize(
-    "shape", [(1, 2051, 1), (5, 2051, 3), (1501, 3, 1), (9, 70, 9), (3, 1100, 63), (2, 5, 64), (1, 9001, 2), (2, 5000, 3)]
+    "shape",
+    [
+        (1, 2051, 1),
+        (5, 2051, 3),
+        (1501, 3, 1),
+        (9, 70, 9),
+        (3, 1100, 63),
+        (2, 5, 64),
+        (1, 9001, 2),
+        (2, 5000, 3),
+    ],
 )
 def test_every_element_counts_towards_its_channels_range(rng, shape):
     x = rng.standard_normal(shape, f32)

@@ -12,10 +12,11 @@ struct LineJob {
   const Byte* const* lines;
   Index line_count, width;
   Index pitch;  // from one pixel of a line to the next
-  // Only the 3x3 kernels take these three. The others get lines that are padded and flipped.
+  // Only the 3x3 kernels take these five. The others get lines that are padded and flipped.
   Index first_x;  // where the first pixel's first tap lies
   Byte fill;      // stands for the pixels outside the line, and is flipped already
   Byte flip;
+  Index input_ahead, output_ahead;  // from a row to the one below, or 0 if they are in cache
   Index stride, taps;
   const Byte* weights;        // [line][tap][channel][interleave], with four vectors more to read
   const std::int32_t* start;  // each channel's first sum, read in whole vectors
@@ -41,11 +42,12 @@ struct ChannelGroups {
 using FusedDepthwise = void (*)(const LineJob&, const StageJob&);
 
 struct DepthwiseKernel {
-  int interleave;       // rows of the image that any_filter takes as one line
-  bool unsigned_input;  // the weights are always int8
-  int lowest_weight;    // -127 where two products are added in 16 bits
+  int interleave;          // rows of the image that any_filter takes as one line
+  bool unsigned_input;     // the weights are always int8
+  int most_group_outputs;  // with more to each channel group, tiles beat small_groups
+  int lowest_weight;       // -127 where two products are added in 16 bits
 
-  // Makes `count` pixels dense and flips them. It may write a vector more.
+  // Makes `count` pixels dense, and flips them. It may write a vector more.
   void (*copy_pixels)(const Byte* source, Index pitch, Index count, Index bytes, Byte flip,
                       Byte* target);
   // line[i][r] = rows[r][i] for `count` elements, in whole vectors. It serves an `interleave` of 4.

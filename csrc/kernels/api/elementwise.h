@@ -57,6 +57,9 @@ struct Elementwise {
   void (*quantize_rows)(RowTable, Index rows, Ranges, bool to_unsigned, Matrix out, Index ahead);
   // Of int32 or float32 values, ignoring NaN. It reads whole vectors and writes whole bundles.
   void (*row_maxima)(Type, Matrix values, Index rows, Index columns, void* maxima);
+  // Sets bit j % 32 of marks[j / 32] unless values[j] < *floor. It reads and writes whole vectors.
+  void (*mark_not_below)(Type, const void* values, Index count, const void* floor,
+                         std::uint32_t* marks);
   // Copies between any two layouts.
   void (*copy)(Index element_bytes, Index rows, Index columns, Matrix source, Matrix target);
   // Writes each element of 1 or 4 bytes `times` times, and up to a vector more.

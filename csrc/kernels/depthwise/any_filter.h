@@ -13,7 +13,10 @@ namespace {
 
 inline void copy_pixels(const Byte* source, Index pitch, Index count, Index bytes, Byte flip,
                         Byte* target) {
-  if (pitch == bytes && count > 1) return copy_pixels(source, 0, 1, count * bytes, flip, target);
+  if (pitch == bytes) {
+    bytes *= count;
+    count = 1;
+  }
   for (; count > 0; --count, source += pitch, target += bytes) {
     Index at = 0;
     _Pragma("GCC unroll 4") for (; at + kVectorBytes <= bytes; at += kVectorBytes)
@@ -83,9 +86,10 @@ struct LineFilter {
           FASTGEMM_UNROLL
           for (int p = 0; p < Pixels; ++p) {
             FASTGEMM_UNROLL
-            for (int i = p == 0 ? 0 : Taps - Stride; i < Taps; ++i, next = opaque(next + step))
-              inputs[p * Stride + i] =
-                  Grouped ? permute_lanes(load(next), lanes) : loaded_once(load(next));
+            for (int i = p == 0 ? 0 : Taps - Stride; i < Taps; ++i, next = opaque(next + step)) {
+              const Bytes x = loaded_once(load(next));
+              inputs[p * Stride + i] = Grouped ? permute_lanes(x, lanes) : x;
+            }
             add_taps<Dot, Taps>(sums[p], inputs + p * Stride, factors);
           }
         }
@@ -111,7 +115,7 @@ struct LineFilter {
 
   // Takes enough pixels at once to hide the latency of each sum. The last of them may overlap the
   // ones before, unless half as many will do.
-  template <int Pixels = at_least(kRegisters / 4 / kSums, 2)>
+  template <int Pixels = 8 / kSums>
   static __attribute__((noinline)) void run(const LineJob& shared,
                                             const ChannelGroups& shared_groups, Index begin = 0) {
     const LineJob job = shared;

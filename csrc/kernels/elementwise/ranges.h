@@ -85,32 +85,5 @@ inline void choose_scales(Index rows, Ranges ranges, ScaleRule rule) {
   }
 }
 
-template <class Vector, class T>
-void row_maxima_of(Matrix values, Index rows, Index columns, T lowest, T* maxima) {
-  const Index last = (columns - 1) / kLanes * kLanes;
-  const auto is_column = Ints(first_bytes_mask((columns - last) * 4));
-  const auto floor = splat<Vector>(lowest);
-  for (Index row = 0; row < rows; row += kRowBundle) {
-    Vector highest[kRowBundle] = {floor, floor, floor, floor};
-    const auto step = [&](Index column, bool is_last) FASTGEMM_INLINED {
-      FASTGEMM_UNROLL
-      for (int r = 0; r < kRowBundle; ++r) {
-        const auto x = load<Vector>(values.at(at_most(row + r, rows - 1), 0) + column * 4);
-        highest[r] = at_least(highest[r], !is_last ? x : is_column != 0 ? x : floor);
-      }
-    };
-    for (Index column = 0; column < last; column += kLanes) step(column, false);
-    step(last, true);
-    store(maxima + row, fold_bundle(highest, kLarger));
-  }
-}
-
-inline void row_maxima(Type type, Matrix values, Index rows, Index columns, void* maxima) {
-  if (type == Type::kInt32)
-    return row_maxima_of<Ints>(values, rows, columns, INT32_MIN,
-                               static_cast<std::int32_t*>(maxima));
-  row_maxima_of<Floats>(values, rows, columns, -__builtin_inff(), static_cast<float*>(maxima));
-}
-
 }  // namespace
 }  // namespace fastgemm

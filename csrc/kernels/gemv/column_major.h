@@ -59,7 +59,14 @@ struct ColumnMajorGemv {
     }
   }
 
-  static void run(const GemvJob& shared) {
+  // If the columns that go together lie far apart, each continues one long run of memory.
+  static __attribute__((noinline)) void add_spaced(const GemvJob& shared, Index apart) {
+    const GemvJob job = shared;
+    for (Index column = 0; column < apart; ++column)
+      add_columns<kBundles, false, false>(job, column, apart);
+  }
+
+  static __attribute__((noinline)) void run(const GemvJob& shared) {
     if constexpr (Count > 1) {
       if (shared.count < Count) return ColumnMajorGemv<Dot, Unsigned, Flip, Count - 1>::run(shared);
     }
@@ -68,11 +75,10 @@ struct ColumnMajorGemv {
     for (int v = 0; !job.accumulate && v < Count; ++v)
       __builtin_memset(job.sums + v * job.sums_stride, 0, job.columns * 4);
     Index column = 0;
-    // If the columns that go together lie far apart, each continues one long run of memory.
     if (kTraits.prefetches && job.depth * Dot::kElement >= 256 && job.loose >= 3 * kColumns) {
       const Index apart = odd_spacing(job.loose, kColumns);
-      for (; column < apart; ++column) add_columns<kBundles, false, false>(job, column, apart);
-      column *= kColumns;
+      add_spaced(shared, apart);
+      column = apart * kColumns;
     }
     for (; column + kColumns <= job.loose; column += kColumns)
       add_columns<kBundles, false>(job, column);

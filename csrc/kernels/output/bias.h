@@ -21,7 +21,7 @@ bool add_bias_to(const BiasJob& shared) {
         totals[j] = Saturates && wrapped != 0 ? (x >> 31) ^ INT32_MAX : total;
         const auto lost = static_cast<std::int32_t>((std::int64_t{sums[j]} ^ x) >> 32) |
                           (Saturates ? 0 : wrapped);
-        job.overflows[j] |= lost;
+        if (!Saturates || sizeof(Sum) > 4) job.overflows[j] |= lost;
         any |= lost;
       }
     }

@@ -52,8 +52,8 @@ FASTGEMM_INLINE Bytes permute_lanes(Bytes x, Ints from) {
   return Bytes(_mm512_permutexvar_epi32(Raw(from), Raw(x)));
 }
 
-// Every zip here is four ways.
-FASTGEMM_INLINE Bytes order_before_zip(Bytes x, int /*ways*/) {
+FASTGEMM_INLINE Bytes order_before_zip(Bytes x, int ways) {
+  if (ways == 2) return Bytes(_mm512_permutexvar_epi64(Raw{0, 4, 1, 5, 2, 6, 3, 7}, Raw(x)));
   return permute_lanes(x, Ints{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15});
 }
 

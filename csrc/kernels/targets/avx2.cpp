@@ -55,13 +55,18 @@ struct WideningLoop {
   }
 };
 
-constexpr Engine kInteger{true, describe_gemm<WideningLoop, WideningDot>(1024, 32),
-                          describe_gemv<WideningDot>(8, 8), describe_depthwise<WideningDot>()};
+constexpr Engine kInteger{
+    true, describe_gemm<WideningLoop, WideningDot>(/*block_depth=*/1024, /*macs_per_cycle=*/32),
+    describe_gemv<WideningDot>(/*most_vectors=*/8),
+    describe_depthwise<WideningDot>(/*most_group_outputs=*/8)};
 
 }  // namespace
 
-constexpr Engine kAvx2F32{false, describe_gemm<BroadcastLoop<F32Dot, 6, 2>, F32Dot>(384, 16),
-                          describe_gemv<F32Dot>(40, 40), describe_depthwise<F32Dot>()};
+constexpr Engine kAvx2F32{
+    false,
+    describe_gemm<BroadcastLoop<F32Dot, 6, 2>, F32Dot>(/*block_depth=*/384, /*macs_per_cycle=*/16),
+    describe_gemv<F32Dot>(/*most_vectors=*/40),
+    describe_depthwise<F32Dot>(/*most_group_outputs=*/7)};
 constexpr Elementwise kAvx2Elementwise = describe_elementwise();
 const Kernel kAvx2{"avx2",    "avx2 fma", kVectorBytes,     &kInteger,
                    &kInteger, &kAvx2F32,  &kAvx2Elementwise};

@@ -14,11 +14,16 @@ struct VnniDot : IntegerDot<4, true> {
   }
 };
 
-constexpr Engine kInteger{
-    true, describe_gemm<BroadcastLoop<VnniDot, 6, 4, UnflippedRows>, VnniDot>(2560, 128),
-    describe_gemv<VnniDot>(56, 88), describe_depthwise<VnniDot>()};
-constexpr Engine kF32{false, describe_gemm<BroadcastLoop<F32Dot, 6, 4>, F32Dot>(1152, 32),
-                      describe_gemv<F32Dot>(56, 56), describe_depthwise<F32Dot>()};
+constexpr Engine kInteger{true,
+                          describe_gemm<BroadcastLoop<VnniDot, 6, 4, UnflippedRows>, VnniDot>(
+                              /*block_depth=*/2560, /*macs_per_cycle=*/128),
+                          describe_gemv<VnniDot>(/*most_vectors=*/56, /*most_deep_vectors=*/88),
+                          describe_depthwise<VnniDot>(/*most_group_outputs=*/16)};
+constexpr Engine kF32{
+    false,
+    describe_gemm<BroadcastLoop<F32Dot, 6, 4>, F32Dot>(/*block_depth=*/1152, /*macs_per_cycle=*/32),
+    describe_gemv<F32Dot>(/*most_vectors=*/56),
+    describe_depthwise<F32Dot>(/*most_group_outputs=*/16)};
 constexpr Elementwise kElementwise = describe_elementwise();
 
 }  // namespace

@@ -14,8 +14,11 @@ struct VnniDot : IntegerDot<4, true> {
   }
 };
 
-constexpr Engine kInteger{true, describe_gemm<BroadcastLoop<VnniDot, 6, 2>, VnniDot>(1024, 64),
-                          describe_gemv<VnniDot>(36, 36), describe_depthwise<VnniDot>()};
+constexpr Engine kInteger{true,
+                          describe_gemm<BroadcastLoop<VnniDot, 6, 2>, VnniDot>(
+                              /*block_depth=*/1024, /*macs_per_cycle=*/64),
+                          describe_gemv<VnniDot>(/*most_vectors=*/36),
+                          describe_depthwise<VnniDot>(/*most_group_outputs=*/8)};
 
 }  // namespace
 

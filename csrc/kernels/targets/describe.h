@@ -2,10 +2,10 @@
 // (simd/dot.h). This is where the shared code is instantiated for each target.
 #pragma once
 
-#include "kernels/depthwise/f32_3x3.h"
-#include "kernels/depthwise/fused_3x3.h"
+#include "kernels/depthwise/filter_3x3.h"
 #include "kernels/elementwise/copy.h"
 #include "kernels/elementwise/quantize.h"
+#include "kernels/elementwise/scores.h"
 #include "kernels/gemm/broadcast_loop.h"
 #include "kernels/gemm/fused.h"
 #include "kernels/gemm/pack_weights.h"
@@ -52,11 +52,11 @@ constexpr GemmKernel describe_gemm(int block_depth, int macs_per_cycle,
 }
 
 template <class Dot>
-constexpr GemvKernel describe_gemv(int most_vectors, int most_deep_vectors) {
+constexpr GemvKernel describe_gemv(int most_vectors, int most_deep_vectors = 0) {
   GemvKernel gemv{Dot::kUnsignedRows,
                   kSortsBySign<Dot>,
                   most_vectors,
-                  most_deep_vectors,
+                  at_least(most_deep_vectors, most_vectors),
                   run_gemv<AnyRowMajorGemv, Dot>,
                   run_gemv<AnyColumnMajorGemv, Dot>,
                   nullptr};
@@ -66,22 +66,22 @@ constexpr GemvKernel describe_gemv(int most_vectors, int most_deep_vectors) {
 
 // GroupDot adds a whole word of inputs into each lane.
 template <class Dot, class GroupDot = Dot>
-constexpr DepthwiseKernel describe_depthwise(int lowest_weight = -128) {
+constexpr DepthwiseKernel describe_depthwise(int most_group_outputs, int lowest_weight = -128) {
   static_assert(GroupDot::kDepth * GroupDot::kElement == 4 &&
                 (Dot::kDepth == 1 || Dot::kDepth == 4));
   DepthwiseKernel depthwise{
-      Dot::kDepth,     Dot::kUnsignedRows,     lowest_weight, copy_pixels, interleave_rows,
-      any_filter<Dot>, small_groups<GroupDot>, nullptr,       nullptr};
-  if constexpr (Dot::kElement == 4) depthwise.f32_3x3 = f32_3x3;
-  // A Dot that must widen interleaved bytes has too few registers left for the fused loop.
-  if constexpr (Dot::kIsDotProduct || Dot::kSums == 4)
+      Dot::kDepth,     Dot::kUnsignedRows, most_group_outputs,     lowest_weight, copy_pixels,
+      interleave_rows, any_filter<Dot>,    small_groups<GroupDot>, nullptr,       nullptr};
+  if constexpr (Dot::kElement == 4)
+    depthwise.f32_3x3 = f32_3x3;
+  else
     depthwise.choose_fused_3x3 = choose_usual<Fused3x3<Dot>>;
   return depthwise;
 }
 
 constexpr Elementwise describe_elementwise() {
-  return {choose_stage,  add_bias,      quantize,   dequantize, measure_rows, measure_columns,
-          choose_scales, quantize_rows, row_maxima, copy,       repeat};
+  return {choose_stage,  add_bias,      quantize,   dequantize,     measure_rows, measure_columns,
+          choose_scales, quantize_rows, row_maxima, mark_not_below, copy,         repeat};
 }
 
 }  // namespace

@@ -8,11 +8,15 @@
 namespace fastgemm {
 namespace {
 
-constexpr Engine kInteger{true, describe_gemm<LaneLoop<Sdot>, Sdot>(1536, 32),
-                          describe_gemv<Sdot>(16, 16), describe_depthwise<Sdot>()};
+constexpr Engine kInteger{
+    true, describe_gemm<LaneLoop<Sdot>, Sdot>(/*block_depth=*/1536, /*macs_per_cycle=*/32),
+    describe_gemv<Sdot>(/*most_vectors=*/16), describe_depthwise<Sdot>(/*most_group_outputs=*/8)};
 // Tiles of uint8 by uint8 spare both operands their flips, and the left one its copy.
-constexpr Engine kUnsigned{true, describe_gemm<LaneLoop<Udot>, Udot>(1536, 32, true), kInteger.gemv,
-                           kInteger.depthwise};
+constexpr Engine kUnsigned{
+    true,
+    describe_gemm<LaneLoop<Udot>, Udot>(/*block_depth=*/1536, /*macs_per_cycle=*/32,
+                                        /*unsigned_columns=*/true),
+    kInteger.gemv, kInteger.depthwise};
 
 }  // namespace
 

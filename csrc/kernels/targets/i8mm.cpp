@@ -70,8 +70,9 @@ struct SmmlaLoop {
   }
 };
 
-constexpr Engine kInteger{true, describe_gemm<SmmlaLoop, Sdot>(2048, 128),
-                          describe_gemv<Sdot>(5, 5), describe_depthwise<Sdot>()};
+constexpr Engine kInteger{
+    true, describe_gemm<SmmlaLoop, Sdot>(/*block_depth=*/2048, /*macs_per_cycle=*/128),
+    describe_gemv<Sdot>(/*most_vectors=*/5), describe_depthwise<Sdot>(/*most_group_outputs=*/8)};
 
 }  // namespace
 

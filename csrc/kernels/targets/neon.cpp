@@ -151,13 +151,17 @@ struct Fmla : F32Dot {
 };
 
 constexpr Engine kInteger{
-    true, describe_gemm<SmullLoop<false>, WideningDot, SmullLoop<true>>(768, 8),
-    describe_gemv<WideningDot>(4, 4), describe_depthwise<LanewiseDot, WordDot>(-127)};
+    true,
+    describe_gemm<SmullLoop<false>, WideningDot, SmullLoop<true>>(/*block_depth=*/768,
+                                                                  /*macs_per_cycle=*/8),
+    describe_gemv<WideningDot>(/*most_vectors=*/4),
+    describe_depthwise<LanewiseDot, WordDot>(/*most_group_outputs=*/8, /*lowest_weight=*/-127)};
 
 }  // namespace
 
-constexpr Engine kNeonF32{false, describe_gemm<LaneLoop<Fmla>, Fmla>(320, 8),
-                          describe_gemv<Fmla>(4, 4), describe_depthwise<Fmla>()};
+constexpr Engine kNeonF32{
+    false, describe_gemm<LaneLoop<Fmla>, Fmla>(/*block_depth=*/320, /*macs_per_cycle=*/8),
+    describe_gemv<Fmla>(/*most_vectors=*/4), describe_depthwise<Fmla>(/*most_group_outputs=*/3)};
 constexpr Elementwise kNeonElementwise = describe_elementwise();
 const Kernel kNeon{"neon",    "asimd",   kVectorBytes,     &kInteger,
                    &kInteger, &kNeonF32, &kNeonElementwise};

@@ -15,10 +15,16 @@ struct PlainDot : IntegerDot<4, true> {
   }
 };
 
-constexpr Engine kInteger{true, describe_gemm<BroadcastLoop<PlainDot, 3, 2>, PlainDot>(1024, 4),
-                          describe_gemv<PlainDot>(4, 4), describe_depthwise<PlainDot>()};
-constexpr Engine kF32{false, describe_gemm<BroadcastLoop<F32Dot, 4, 2>, F32Dot>(512, 4),
-                      describe_gemv<F32Dot>(4, 4), describe_depthwise<F32Dot>()};
+constexpr Engine kInteger{true,
+                          describe_gemm<BroadcastLoop<PlainDot, 3, 2>, PlainDot>(
+                              /*block_depth=*/1024, /*macs_per_cycle=*/4),
+                          describe_gemv<PlainDot>(/*most_vectors=*/4),
+                          describe_depthwise<PlainDot>(/*most_group_outputs=*/8)};
+constexpr Engine kF32{
+    false,
+    describe_gemm<BroadcastLoop<F32Dot, 4, 2>, F32Dot>(/*block_depth=*/512, /*macs_per_cycle=*/4),
+    describe_gemv<F32Dot>(/*most_vectors=*/4),
+    describe_depthwise<F32Dot>(/*most_group_outputs=*/3)};
 constexpr Elementwise kElementwise = describe_elementwise();
 
 }  // namespace

@@ -8,7 +8,7 @@ bool DepthwiseFilter::suits(const Kernel& kernel, Type type, const FilterShape& 
   if (outputs == 0 || shape.depth() == 0 || shape.depth() > kSpanDepth) return false;
   // With more outputs to a group, tiles have enough columns and are faster.
   if (shape.channels == 1) return outputs < (shape.groups == 1 ? lanes : 4 * lanes);
-  return shape.groups > 1 && outputs <= std::max<Index>(lanes, 8) &&
+  return shape.groups > 1 && outputs <= kernel.engine(type).depthwise.most_group_outputs &&
          shape.channels * size_of(type) <= kernel.vector_bytes;
 }
 
@@ -17,6 +17,7 @@ DepthwiseFilter::DepthwiseFilter(const Kernel& kernel, Type type, const Byte* fi
     : kernel(kernel),
       loops(kernel.engine(type).depthwise),
       shape(shape),
+      repeats(shape.channels == 1 ? shape.outputs_per_group() : 1),
       interleave(shape.channels == 1 ? loops.interleave : 1),
       line_count(ceil_div(shape.height, interleave)),
       sums(shape.outputs) {

@@ -20,6 +20,7 @@ struct DepthwiseFilter {
   const Kernel& kernel;
   const DepthwiseKernel& loops;
   FilterShape shape;
+  Index repeats;  // outputs that read each input channel, unless there are channel groups
   Index interleave, line_count;  // rows of the filter in each line, and lines of the filter
   // The weights have their zero point taken out. One that then passes int8 is the sum of up to
   // three layers, each of which repeats the lines.

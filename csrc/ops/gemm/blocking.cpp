@@ -76,6 +76,12 @@ void block_tiles(const Product& p, Blocking& blocking) {
       std::max(3 * room / 8, 3 * tuning.l1_bytes) / std::max<Index>(depth * a_bytes, 1);
   blocking.block_rows =
       std::min(round_down(cached_rows, kRowStep), p.kernel->vector_bytes / 2 * kRowStep);
+  // Packing does not pay if b stays in L1 anyway, or if only a few tiles will read it. In the
+  // second case they go across it in shallow slices, so that the hardware can prefetch its rows.
+  const bool few_tiles = level > CacheLevel::kL2 && p.m <= 3 * gemm.tile_rows;
+  blocking.b_in_place = p.b_type == Type::kFloat32 && p.panels == nullptr &&
+                        p.b.column_stride == 4 && (level == CacheLevel::kL1 || few_tiles);
+  if (blocking.b_in_place && few_tiles) blocking.block_depth = 64;
   if (level == CacheLevel::kL1 && depth <= blocking.block_depth) return;
   if (p.panels != nullptr && p.m <= gemm.tile_rows)
     blocking.block_depth = kSpanDepth;  // each panel is read once

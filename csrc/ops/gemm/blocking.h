@@ -22,8 +22,9 @@ constexpr Index kMaxTaskSide = 4096, kMaxTaskColumns = kMaxStripBytes / 4;
 
 struct Blocking {
   Path path = Path::kTiles;
-  bool few_rows = false;   // the vectors of GEMV are the rows of a, and not the columns of b
-  bool in_memory = false;  // the weights, or the matrix of GEMV, are too large for the caches
+  bool few_rows = false;    // the vectors of GEMV are the rows of a, and not the columns of b
+  bool in_memory = false;   // the weights, or the matrix of GEMV, are too large for the caches
+  bool b_in_place = false;  // tiles read it without packing, because row-major float32 is a panel
   int threads = 1;
   Index task_rows = 0, task_columns = 0;
   Index block_rows = 0;  // fetched together, to stay in cache while the panels pass

@@ -15,8 +15,9 @@ Product Product::item(Index index) const {
     p.panels += index;
     p.to.first_parameter = index * n;
   }
-  for (int i = axis_count - 1; i >= 0; index /= axes[i--].size) {
-    const Index at = index % axes[i].size;
+  for (int i = axis_count - 1; i >= 0; --i) {
+    const Index at = i > 0 ? index % axes[i].size : index;
+    if (i > 0) index /= axes[i].size;
     p.a.data += at * axes[i].a_stride;
     if (!b_is_packed) p.b.data += at * axes[i].b_stride;
     if (to.sink == nullptr) p.to.out.data += at * axes[i].out_stride;
@@ -56,9 +57,12 @@ void run_product(const Product& p, Team team) {
     (blocking.path == Path::kTiles ? run_tiles : run_gemv)(task, blocking);
   };
   // A small product cannot afford the divisions below.
-  if (items == 1 && blocking.task_rows >= p.m && blocking.task_columns >= p.n)
-    return for_each_task(team, 1,
-                         [&](Index, Worker& worker) { run(p, {0, p.m}, {0, p.n}, worker); });
+  if (blocking.task_rows >= p.m && blocking.task_columns >= p.n) {
+    return for_each_task(team, items, [&](Index item, Worker& worker) {
+      items == 1 ? run(p, {0, p.m}, {0, p.n}, worker)
+                 : run(p.item(item), {0, p.m}, {0, p.n}, worker);
+    });
+  }
   const Index down = ceil_div(p.m, blocking.task_rows),
               across = ceil_div(p.n, blocking.task_columns);
   const Index step = p.to.sink != nullptr && across <= INT32_MAX ? scattering_step(across) : 1;

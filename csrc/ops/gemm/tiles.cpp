@@ -71,6 +71,13 @@ class TileLoops {
       if (p_.m > gemm_.tile_rows || blocking_.in_memory) b_.ahead = b_.panel_stride;
       return;
     }
+    const Index bytes = p_.n * 4, excess = -bytes & (p_.kernel->vector_bytes - 1);
+    if (blocking_.b_in_place &&
+        loose_rows(p_.b, p_.depth.length, bytes, excess) >= slice.begin + slice.length) {
+      const Index width = Index{gemm_.panel_columns} * 4;
+      b_ = {p_.b.at(slice.begin, task_.columns.begin), width, p_.b.row_stride, nullptr, 0};
+      return;
+    }
     const PanelLayout layout(*p_.kernel, p_.b_type, slice, task_.columns.size());
     bool* safe = layout.checks_safety() ? task_.scratch.take<bool>(layout.count()) : nullptr;
     if (safe != nullptr) std::fill_n(safe, layout.count(), true);

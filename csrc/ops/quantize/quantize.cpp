@@ -37,23 +37,29 @@ void measure_columns(const Kernel& kernel, const Channels& x, Range channels, co
   const Index stride =
       count < x.count ? x.count * inner : round_up(x.size() < 16384 ? 64 : 256, count * inner);
   const Index width = count < x.count ? count * inner : stride, rows = x.size() / stride;
-  const Ranges columns = width == count ? found : take_ranges(width, worker.scratch);
+  const bool is_one_row = x.size() == stride && inner > 1;
+  const Ranges columns = width == count || is_one_row ? found : take_ranges(width, worker.scratch);
+  Byte* first = x.data + channels.begin * inner * 4;
   const auto measure = [&](Range some, Index length) {
-    kernel.elementwise->measure_columns(x.data + (some.begin * stride + channels.begin * inner) * 4,
-                                        stride * 4, some.size(), length, columns);
+    kernel.elementwise->measure_columns(first + some.begin * stride * 4, stride * 4, some.size(),
+                                        length, columns);
     worker.did(4 * some.size() * length);
   };
+  // The bounds of the columns are float32 values too, so measuring them again merges them.
+  const auto merge = [&](void* values) {
+    Matrix turns{static_cast<Byte*>(values), count * 4, 4};
+    if (inner > 1) turns.data = worker.scratch.take(width * 4);
+    for (Index at = 0; inner > 1 && at < width; at += count * inner)
+      kernel.elementwise->copy(4, inner, count, {static_cast<Byte*>(values) + at * 4, 4, inner * 4},
+                               turns.from(at / count, 0));
+    kernel.elementwise->measure_columns(turns.data, count * 4, width / count, count, found);
+  };
+  if (is_one_row) return merge(first);
   for_each_piece({0, rows}, 1024, [&](Range some) { measure(some, width); });
   measure({rows, rows + 1}, x.size() - rows * stride);
-  for (Index turn = 0; width > count && turn < width; turn += count * inner) {
-    for (Index first = turn; first < turn + inner; ++first) {
-      for (Index c = 0; c < count; ++c) {
-        found.highest[c] = std::max(found.highest[c], columns.highest[first + c * inner]);
-        found.lowest[c] = static_cast<std::int32_t>(
-            std::max<std::uint32_t>(found.lowest[c], columns.lowest[first + c * inner]));
-      }
-    }
-  }
+  if (width == count) return;
+  merge(columns.highest);
+  merge(columns.lowest);
 }
 
 void choose_scales(const Convert& op, const Team& team) {

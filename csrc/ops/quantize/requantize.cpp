@@ -14,24 +14,27 @@ Requantize::Requantize(const Kernel& kernel, const Plan& plan, const Array& sums
 
 void Requantize::run(const Team& team) {
   if (size_ == 0) return;
-  // Axes that no parameter runs along are merged.
-  const Index n = plan_.rows < 0 && plan_.columns < 0 ? size_ : columns_,
-              m = plan_.rows < 0 ? size_ / n : rows_;
-  const Index from = size_of(type_), to = size_of(plan_.stage.result),
-              width = even_piece(n, 2048, kMaxPanelColumns);
-  for_each_block(
-      team.sized_for(cycles()), size_ / n, 65536 / width, n, width,
-      [&](Range rows, Range columns, Worker& worker) {
-        Output output(kernel_, plan_, 0, {{out_, n * to, to}}, worker);
-        for (Index first = rows.begin / m * m; first < rows.end; first += m) {
-          const Range own{std::max<Index>(rows.begin - first, 0), std::min(rows.end - first, m)};
-          output.to.out.data = out_ + first * n * to;
-          output.take_unbiased(own, columns,
-                               Matrix{sums_, n * from, from}.from(first + own.begin, columns.begin),
-                               type_);
-        }
-        worker.did(64 * rows.size() * columns.size());
-      });
+  const Index from = size_of(type_), to = size_of(plan_.stage.result);
+  // Takes `count` rows of n sums from `first` on, whose per-row parameters repeat every m rows.
+  const auto run_rows = [&](Index first, Index count, Index m, Index n) {
+    const Index width = even_piece(n, 256, kMaxPanelColumns);
+    const Matrix sums{sums_ + first * from, n * from, from}, out{out_ + first * to, n * to, to};
+    for_each_block(
+        team.sized_for(cycles()), count, 65536 / width, n, width,
+        [&](Range rows, Range columns, Worker& worker) {
+          for (Index top = rows.begin / m * m; top < rows.end; top += m) {
+            const Range own{std::max<Index>(rows.begin - top, 0), std::min(rows.end - top, m)};
+            Output(kernel_, plan_, 0, {out.from(top, 0)}, worker)
+                .take_unbiased(own, columns, sums.from(top + own.begin, columns.begin), type_);
+          }
+          worker.did(64 * rows.size() * columns.size());
+        });
+  };
+  // If no parameter runs along an axis, any shape will do, and the stage is fastest on short rows.
+  const Index n = plan_.rows < 0 && plan_.columns < 0 ? std::min<Index>(size_, 256) : columns_,
+              rows = size_ / n;
+  run_rows(0, rows, plan_.rows < 0 ? rows : rows_, n);
+  run_rows(rows * n, 1, 1, size_ % n);
 }
 
 }  // namespace fastgemm

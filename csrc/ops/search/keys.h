@@ -71,31 +71,40 @@ struct Keys {
 };
 
 // Puts the keys that belong in [first, last) there, in descending order, with all larger ones
-// before them. It is a quicksort whose partition has no branches, several times faster than
-// std::sort.
+// before them. It is a quicksort without branches on the keys, which is several times faster than
+// std::sort. The keys must differ, and `spare` must have room for as many again.
 template <class Key>
-void order_keys(Key* begin, Key* end, Key* first, Key* last, Worker* worker) {
-  while (end - begin > 1 && begin < last && first < end) {
+void order_keys(Key* begin, Key* end, Key* first, Key* last, Key* spare, Worker* worker) {
+  while (end - begin > 8 && begin < last && first < end) {
     // The median of three scattered keys, so that sorted or periodic scores are no worse than
     // others.
     const Index count = end - begin;
     Key *x = begin + count * 3 / 16, *y = begin + count * 8 / 16, *z = begin + count * 11 / 16;
     Key* median = (*x < *y) == (*y < *z) ? y : (*y < *x) == (*x < *z) ? x : z;
     const Key pivot = std::exchange(*median, *--end);
-    Key* middle = begin;
-    for (Key* at = begin; at < end; ++at) {
-      const Key key = std::exchange(*at, *middle);
-      *middle = key;
+    Key *middle = begin, *smaller = spare;
+#pragma GCC unroll 4
+    for (const Key* at = begin; at < end; ++at) {
+      const Key key = *middle = *smaller = *at;
       middle += pivot < key ? 1 : 0;
+      smaller += pivot < key ? 0 : 1;
     }
-    *end++ = *middle;
     *middle = pivot;
+    end = std::copy(spare, smaller, middle + 1);
     if (worker != nullptr) worker->did(16 * count);
     // Recursing into the shorter side bounds the depth of the stack.
     if (middle - begin < end - middle)
-      order_keys(std::exchange(begin, middle + 1), middle, first, last, worker);
+      order_keys(std::exchange(begin, middle + 1), middle, first, last, spare, worker);
     else
-      order_keys(middle + 1, std::exchange(end, middle), first, last, worker);
+      order_keys(middle + 1, std::exchange(end, middle), first, last, spare, worker);
+  }
+  if (begin >= last || first >= end) return;
+  // Each of the last few keys goes straight to its place, which is the number of larger ones.
+  const Key* few = std::copy(begin, end, spare) - (end - begin);
+  for (Index i = 0; i < end - begin; ++i) {
+    Index place = 0;
+    for (Index j = 0; j < end - begin; ++j) place += few[i] < few[j] ? 1 : 0;
+    begin[place] = few[i];
   }
 }
 

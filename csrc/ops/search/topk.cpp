@@ -16,20 +16,21 @@ class Best final : public ResultSink {
     Best best(op, team.threads > 1);
     op.product.offer_to(&best);
     op.product.run(team);
-    const Index k = op.k;
     const Team sorters =
-        team.sized_for(30 * static_cast<double>(best.rows_) * static_cast<double>(k));
-    for_each_block(sorters, best.rows_, std::max<Index>(4096 / k, 1), 1, 1,
-                   [&](Range rows, Range, Worker& worker) {
-                     for (Index row = rows.begin; row < rows.end; ++row) {
-                       Key* keys = best.keys_of(row);
-                       order_keys(keys, keys + best.states_[row].size, keys, keys + k, &worker);
-                       for (Index i = 0; i < k; ++i)
-                         std::tie(reinterpret_cast<T*>(op.scores)[row * k + i],
-                                  op.columns[row * k + i]) = K::split(keys[i]);
-                       worker.did(16 * k);
-                     }
-                   });
+        team.sized_for(30 * static_cast<double>(best.rows_) * static_cast<double>(op.k));
+    const auto finish = [&](Range rows, Range, Worker& worker) { best.finish(rows, op, worker); };
+    for_each_block(sorters, best.rows_, ceil_div(4096, op.k), 1, 1, finish);
+  }
+
+  void finish(Range rows, const TopK& op, Worker& worker) const {
+    Key* spare = worker.scratch.take<Key>(capacity_);
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      Key* keys = keys_of(row);
+      order_keys(keys, keys + states_[row].size, keys, keys + k_, spare, &worker);
+      for (Index i = 0, at = row * k_; i < k_; ++i, ++at)
+        std::tie(reinterpret_cast<T*>(op.scores)[at], op.columns[at]) = K::split(keys[i]);
+      worker.did(16 * k_);
+    }
   }
 
   void offer(Range rows, Range columns, const Matrix& values, Worker& worker) override {
@@ -44,7 +45,7 @@ class Best final : public ResultSink {
         continue;
       std::unique_lock lock(locks_[row % std::size(locks_)], std::defer_lock);
       if (is_shared_) lock.lock();
-      collect(row, reinterpret_cast<const T*>(values.at(i, 0)), columns, maxima[i]);
+      collect(row, reinterpret_cast<const T*>(values.at(i, 0)), columns, maxima[i], worker.scratch);
     }
     worker.did(64 * rows.size() * columns.size());
   }
@@ -80,29 +81,41 @@ class Best final : public ResultSink {
     }
   }
 
-  void collect(Index row, const T* values, Range columns, T maximum) {
+  void mark_not_below(const T* values, Index count, T floor, std::uint32_t* marks) const {
+    if (sizeof(T) == 4)
+      return product_.kernel->elementwise->mark_not_below(product_.plan->stage.result, values,
+                                                          count, &floor, marks);
+    std::fill_n(marks, ceil_div(count, 32), 0);
+    for (Index j = 0; j < count; ++j) marks[j / 32] |= (values[j] < floor ? 0U : 1U) << j % 32;
+  }
+
+  void collect(Index row, const T* values, Range columns, T maximum, Scratch& scratch) {
+    const Scratch::Scope outer(scratch);
+    auto* marks = scratch.take<std::uint32_t>(columns.size() / 32 + kRowBundle);
     State& state = states_[row];
     Key* keys = keys_of(row);
+    const Index count = columns.size(), k = k_, capacity = capacity_;
     Index size = state.size;
     // Once the list has been halved, its k-th key is the bar. For k = 1 only the maximum can
     // matter.
-    Key bar = state.bar.load(std::memory_order_relaxed) != 0 ? keys[k_ - 1] : Key{};
-    if (k_ == 1 && maximum > kLowest) bar = std::max(bar, K::of(maximum, columns.end));
-    for_each_piece(columns, 16, [&](Range piece) {
-      const T *first = values + (piece.begin - columns.begin), floor = K::split(bar).first;
-      std::conditional_t<std::is_integral_v<T>, T, int> passes = 0;
-      for (Index j = 0; j < piece.size(); ++j) passes |= first[j] < floor ? 0 : ~0;
-      for (Index j = 0; passes != 0 && j < piece.size(); ++j) {
-        const Key key = keys[size] = K::of(first[j], piece.begin + j);
+    Key bar = state.bar.load(std::memory_order_relaxed) != 0 ? keys[k - 1] : Key{};
+    mark_not_below(values, count, k == 1 ? maximum : K::split(bar).first, marks);
+    for (Index first = 0; first < count; first += 32) {
+      std::uint32_t marked =
+          marks[first / 32] & UINT32_MAX >> std::max<Index>(first + 32 - count, 0);
+      for (; marked != 0; marked &= marked - 1) {
+        const Index j = first + __builtin_ctz(marked);
+        const Key key = keys[size] = K::of(values[j], columns.begin + j);
         size += bar < key ? 1 : 0;
-        if (size < capacity_) continue;
+        if (size < capacity) continue;
+        const Scratch::Scope scope(scratch);
         // Ctrl-C is not polled here, because a signal handler must not run under the lock.
-        order_keys(keys, keys + size, keys + k_ - 1, keys + k_, nullptr);
-        size = k_;
-        bar = keys[k_ - 1];
+        order_keys(keys, keys + size, keys + k - 1, keys + k, scratch.take<Key>(size), nullptr);
+        size = k;
+        bar = keys[k - 1];
         state.bar.store(K::first_word(bar), std::memory_order_relaxed);
       }
-    });
+    }
     state.size = size;
   }
 

@@ -149,7 +149,7 @@ class Conv2d(Stored, kind="Conv2d"):
         if 0 in size:
             raise mismatch(
                 f"with dilation={self._geometry.dilation} the filter is larger than the padded image; "
-"add padding"
+                "add padding"
             )
         return (x[0], *size, w[0])
 
