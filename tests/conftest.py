@@ -23,3 +23,13 @@ def three_threads():
     fg.set_num_threads(3)
     yield
     fg.set_num_threads(before)
+
+
+@pytest.fixture(params=[(1, 4, 8), (4, 16, 1024), (128, 4096, 65536)], ids=lambda sizes: f"L1 {sizes[0]}K")
+def caches(request):
+    """Other cache sizes, in KiB. In the smallest, every array counts as lying in memory."""
+    tuning = fg._fastgemm.tuning
+    before = tuning.l1_bytes, tuning.l2_bytes, tuning.l3_bytes
+    tuning.l1_bytes, tuning.l2_bytes, tuning.l3_bytes = (size << 10 for size in request.param)
+    yield
+    tuning.l1_bytes, tuning.l2_bytes, tuning.l3_bytes = before

@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import pickle
+import typing
 
 import numpy as np
 import pytest
@@ -96,6 +97,8 @@ def test_bad_params(fields, error, words):
         (lambda: fg.Linear.from_float(F * np.nan), ValueError, "weights holds NaN"),
         (lambda: fg.Linear.from_float(F, [1, 2]), ValueError, "bias has shape"),
         (lambda: fg.Linear.from_tesseract(B, np.ones(3)), ValueError, r"scales \(3,\)"),
+        (lambda: fg.Linear.from_tesseract(B, np.ones(40)), ValueError, r"scales \(40,\)"),
+        (lambda: fg.Linear.from_tesseract(B, np.ones(4), dtype=int), TypeError, "float32, float64"),
         (lambda: fg.conv2d(X, W[..., :3]), ValueError, r"\(1, 5, 5, 4\).*\(6, 3, 3, 3\)"),
         (lambda: fg.conv2d(X.transpose(0, 3, 1, 2), W), ValueError, "NCHW"),
         (lambda: fg.conv2d(X, W[..., :1], groups=4), ValueError, r"divisor.*\(6, 3, 3, 1\).*\(1, 5, 5, 4\)"),
@@ -221,3 +224,61 @@ def test_params_are_immutable_values():
         params.a_scale = 1
     with pytest.raises(ValueError, match="read-only"):
         params.b_scale[0] = 1
+
+
+def test_a_foreign_capsule_is_not_packed_weights():
+    fg.matmul(B, B.T)  # so that the native checks are the first to see it
+    for capsule in (B.T.__dlpack__(), B.T.__array_struct__):
+        for call in (fg.matmul, fg.explain, lambda a, b: fg.topk(a, b, 1)):
+            with pytest.raises(TypeError, match="b has dtype object"):
+                call(B, capsule)
+
+
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.0.0", reason="NumPy 1 stops at 32 axes")
+@pytest.mark.parametrize("axes", [35, 64])
+def test_many_axes_give_one_answer(rng, axes):
+    a, b = operand(rng, (2, 1, 3, 4), np.uint8), operand(rng, (3, 4, 5), np.int8)
+    want = a.astype(np.int32) @ b + 1
+
+    def deep(x):
+        return x.reshape((1,) * (axes - x.ndim) + x.shape)
+
+    params = P(bias=1)
+    for _ in range(2):  # Python checks the first call, and native code the second
+        same(fg.matmul(deep(a), deep(b), params), deep(want))
+    same(fg.topk(deep(a), b, 1, params)[0], deep(want.max(-1, keepdims=True)))
+    same(fg.Linear(b[0].T, P(bias=1))(deep(a)), deep(want[:, :1]))
+    same(fg.requantize(deep(want), P()), deep(want))
+    same(fg.dequantize(*fg.quantize(deep(a).T, np.uint8, scale=1)), deep(a).T.astype(np.float32))
+    assert fg.explain(deep(a), deep(b)).threads == 1
+    with pytest.raises(ValueError, match="broadcast"):
+        fg.matmul(deep(a[:, 0]), deep(b))
+
+
+def test_the_operator_takes_packed_weights(rng):
+    x, w = operand(rng, (2, 3, 9), np.uint8), operand(rng, (9, 4), np.int8)
+    same(x @ fg.pack(w), oracle.matmul(x, w))
+    with pytest.raises(ValueError, match="must match"):
+        x[..., :5] @ fg.pack(w)
+
+
+def test_layers_have_signatures_and_errors_name_nothing_private():
+    for layer in (fg.Linear(B), fg.Conv2d(W)):
+        assert list(inspect.signature(layer).parameters) == ["x", "out"]
+        for arguments, keywords in [((), {}), ((A, A), {}), ((A,), {"output": A})]:
+            with pytest.raises(TypeError, match=rf"^{type(layer).__name__}\.__call__\(\)"):
+                layer(*arguments, **keywords)
+    assert list(inspect.signature(fg.Linear).parameters) == ["weights", "params"]
+
+
+@pytest.mark.parametrize("module", [fg, fg.reference], ids=lambda module: module.__name__)
+def test_type_hints_resolve(module):
+    for name in set(module.__all__) - {"reference"}:
+        item = getattr(module, name)
+        hints = typing.get_type_hints(item)
+        assert "return" in hints or not inspect.isfunction(item)
+        for member in vars(item).values() if inspect.isclass(item) else ():
+            function = getattr(member, "fget", getattr(member, "__func__", member))
+            if inspect.isfunction(function):
+                typing.get_type_hints(function)
+    assert typing.Any not in typing.get_type_hints(P).values()

@@ -1,6 +1,7 @@
 import functools
 import os
 import signal
+import sys
 import threading
 import time
 
@@ -9,22 +10,20 @@ import pytest
 
 import fastgemm as fg
 from cases import operand, same
+from fastgemm._runtime import system
 
 distributed = pytest.importorskip("distributed")
+import cloudpickle  # noqa: E402
+
 from fastgemm.dask import DistributedLinear  # noqa: E402
+
+OPTIONS = {"processes": True, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
 
 
 @pytest.fixture
 def client():
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "silence_logs": 50,
-    }
     with (
-        distributed.LocalCluster(processes=True, **options) as cluster,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **OPTIONS) as cluster,
         distributed.Client(cluster) as client,
     ):
         yield client
@@ -67,3 +66,33 @@ def test_a_worker_killed_mid_run(client, rng):
         time.sleep(0.05)
     with pytest.raises(RuntimeError, match="no workers"):
         resident(x)
+
+
+class Centered(fg.Linear):
+    def __call__(self, x):
+        y = super().__call__(x)
+        return y - y.max(-1, keepdims=True) + self.offset
+
+
+def test_a_subclass_keeps_its_behaviour(client, rng):
+    layer, x = Centered(operand(rng, (9, 40), np.int8)), operand(rng, (3, 40), np.uint8)
+    layer.offset = 5
+    cloudpickle.register_pickle_by_value(sys.modules[__name__])
+    same(DistributedLinear(layer, client)(x), layer(x))
+
+
+@pytest.mark.skipif(system.usable_cpus() < 2, reason="needs two CPUs")
+def test_a_part_computes_on_its_workers_threads():
+    def load():
+        class Counting(fg.Linear):
+            def __call__(self, x):
+                square = np.ones((500, 500), np.int8)
+                return np.array([fg.explain(square, square).threads, fg.get_num_threads()])
+
+        return Counting(np.ones((2, 1), np.int8))
+
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=2, **OPTIONS) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        assert DistributedLinear([load], client)(np.int8([1])).tolist() == [2, 1]

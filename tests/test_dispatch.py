@@ -2,7 +2,9 @@
 
 import os
 import platform
+import re
 import struct
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,25 @@ def environment(**settings):
 )
 def test_the_best_kernel_is_the_expected_one():
     assert fg.explain(np.int8([1]), np.int8([1])).kernel == fg.kernels()[0] == os.environ["FASTGEMM_EXPECT"]
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or "FASTGEMM_EXPECT" in os.environ, reason="needs this CPU's own /proc/cpuinfo"
+)
+def test_the_kernels_are_those_that_linux_says_this_cpu_can_run():
+    flags = set(re.search(r"^(?:flags|Features)\s*:(.*)", Path("/proc/cpuinfo").read_text(), re.M)[1].split())
+    needs = {
+        "i8mm": "i8mm",
+        "dotprod": "asimddp",
+        "neon": "asimd",
+        "avx512_vnni": "avx512f avx512dq avx512bw avx512vl avx512_vnni",
+        "avx_vnni": "avx_vnni",
+        "avx2": "avx2 fma",
+        "portable": "",
+    }
+    # An old compiler may leave a kernel out, but the one that CI uses must not.
+    built = needs if "CI" in os.environ else dict(_fastgemm.kernels)
+    assert fg.kernels() == [name for name in needs if name in built and flags >= {*needs[name].split()}]
 
 
 def test_use_kernel_nests_and_is_undone_by_errors():

@@ -72,12 +72,12 @@ print(megabytes("VmRSS") - before)
 
 
 @linux
-def test_a_failed_allocation_in_a_worker_is_a_memory_error():
+def test_a_failed_allocation_during_a_call_is_a_memory_error():
     code = """
 a, b = np.ones((300, 64), np.int8), np.ones((64, 20_000), np.int8)
 fg.topk(a, b, 1)
 unlimited = resource.getrlimit(resource.RLIMIT_AS)
-# Room for the result, but not for any thread's heaps.
+# Room for the result, but not for the lists of candidates.
 resource.setrlimit(resource.RLIMIT_AS, (int(megabytes("VmSize") + 90) << 20, unlimited[1]))
 try:
     fg.topk(a, b, 20_000)
@@ -103,3 +103,45 @@ def test_few_rows_against_weights_beyond_the_caches(rng, m):
     a, b = rng.integers(0, 256, (m, 4100), np.uint8), rng.integers(-128, 128, (4100, 13001), np.int8)
     want = np.einsum("ik,kj->ij", a.astype(np.int32) - 7, b)
     assert np.array_equal(fg.matmul(a, b, fg.GemmParams(a_zero_point=7)), want)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float32])
+@pytest.mark.parametrize("shape", [(2**58, 5), (2**58, 1), (2**59, 3), (5, 2**58), (2**29, 2**29)])
+def test_weights_too_large_are_a_memory_error(dtype, shape):
+    b = np.broadcast_to(dtype(1), shape)
+    for call in (fg.pack, fg.Linear, lambda b: fg.Conv2d(b[:, None, None])):
+        with pytest.raises(MemoryError):
+            call(b)
+
+
+def test_empty_arrays_with_huge_axes_end_at_once():
+    empty = np.empty((2**58, 0), np.int8)
+    assert fg.pack(empty).unpack().shape == empty.shape
+    assert fg.check_weights(empty, layout="NK").safe
+    for call in (lambda: fg.pack(empty.T), lambda: fg.dequantize(empty, 1, axis=0)):
+        with pytest.raises(MemoryError):
+            call()
+
+
+@linux
+@pytest.mark.parametrize(
+    ("arrays", "call", "megabytes"),
+    [
+        # The result takes 48 MB, and its lists of candidates 64 more.
+        ("a, b = ones(40_000, 32), ones(32, 256)", "fg.topk(a, b, 100)", 112),
+        ("a, b = ones(40, 256), ones(256, 200_000)", "fg.topk(a, b, 100_000)", 112),
+        ("b = np.ones((4_000_000, 1), np.float32)", "fg.pack(b)", 16),
+        ("layer = fg.Linear(np.ones((5, 1_000_000), np.float32))", "layer.split(5)", 40),
+    ],
+)
+def test_memory_follows_the_result_and_not_the_threads(arrays, call, megabytes):
+    code = f"""
+ones = lambda *shape: np.ones(shape, np.int8)
+{arrays}
+fg.set_num_threads(8)
+fg.matmul(ones(2000, 500), ones(500, 500))  # starts the threads
+before = megabytes("VmRSS")
+{call}
+print(megabytes("VmHWM") - before)
+"""
+    assert float(run_python(START + code)) < megabytes + 45

@@ -1,5 +1,7 @@
 import copy
+import io
 import pickle
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,7 @@ import pytest
 import fastgemm as fg
 import oracle
 from cases import same
+from fastgemm._params.plans import plans_for
 
 W = (np.arange(9 * 20) * 37 % 256).astype(np.uint8).reshape(9, 20).view(np.int8)
 X = (np.arange(3 * 20) * 91 % 256).astype(np.uint8).reshape(3, 20)
@@ -19,7 +22,7 @@ FIELDS = {
 
 
 def samples():
-    """data/format_1.pickle holds these, as written on x86-64."""
+    """Each data/format_*.pickle holds these, as written on x86-64."""
     params = fg.GemmParams(**FIELDS)
     return {
         "params": params,
@@ -49,8 +52,9 @@ def check_samples(loaded):
     )
 
 
-def test_format_1_still_loads(kernel):
-    loaded = pickle.loads((Path(__file__).parent / "data/format_1.pickle").read_bytes())
+@pytest.mark.parametrize("version", range(1, fg._storage.FORMAT_VERSION + 1))
+def test_every_format_still_loads(kernel, version):
+    loaded = pickle.loads((Path(__file__).parent / f"data/format_{version}.pickle").read_bytes())
     check_samples(loaded)
     assert loaded["linear"].kernel == kernel
 
@@ -81,3 +85,86 @@ def test_an_unknown_version_or_damage_is_reported():
     for damaged in (payload[:-1], payload[:200] + bytes([payload[200] ^ 1]) + payload[201:]):
         with pytest.raises(ValueError, match="damaged"):
             load(kind, version, checksum, damaged)
+
+
+class Rectified(fg.Linear):
+    """Its __init__ takes other arguments than its base's, and it has both kinds of attribute."""
+
+    __slots__ = ("floor",)
+
+    def __init__(self, floor, name):
+        super().__init__(W)
+        self.floor, self.names = floor, [name]
+
+    def __call__(self, x):
+        return np.maximum(super().__call__(x), self.floor)
+
+
+class NamedParams(fg.GemmParams):
+    pass
+
+
+class NamedWeights(fg.PackedWeights):
+    pass
+
+
+class NamedConv(fg.Conv2d):
+    pass
+
+
+@pytest.mark.parametrize("clone", [lambda x: pickle.loads(pickle.dumps(x)), copy.copy, copy.deepcopy])
+def test_a_subclass_keeps_its_class_and_attributes(clone):
+    layer, want = Rectified(7, "first"), np.maximum(oracle.matmul(X, W.T), 7)
+    twin = clone(layer)
+    assert (type(twin), twin.floor, twin.names) == (Rectified, 7, ["first"])
+    assert (twin.names is layer.names) == (clone is copy.copy)
+    same(twin(X), want)
+    same(np.concatenate([clone(part)(X) for part in layer.split(4)], axis=-1), want)
+    originals = [NamedParams(bias=3), NamedWeights(W.T), NamedConv(W[:, None, None]), fg.Linear(W)]
+    for original in originals:
+        vars(original)["itself"] = [original]
+    params, packed, conv, plain = twins = list(map(clone, originals))
+    assert (
+        [type(twin) for twin in twins]
+        == [type(twin.itself[0]) for twin in twins]
+        == list(map(type, originals))
+    )
+    same(fg.matmul(X, packed, params), oracle.matmul(X, W.T, bias=3))
+    same(conv(X[None, None])[0, 0], plain(X))
+
+
+def test_a_second_init_changes_nothing():
+    loaded = samples()
+    for name, arguments in [
+        ("conv", (W.reshape(9, 2, 2, 5), fg.GemmParams(b_scale=[1, 2]))),
+        ("conv", (W.reshape(4, 3, 3, 5),)),
+        ("linear", (W, fg.GemmParams(b_scale=[1, 2]))),
+        ("linear", (W.T,)),
+        ("packed", (W,)),
+        ("params", ()),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=r"cannot be changed|2 values for 9"):
+            loaded[name].__init__(*arguments)
+    check_samples(loaded)
+
+
+def test_native_code_checks_a_plan_against_its_operands():
+    conv, image = samples()["conv"], X.reshape(1, 3, 4, 5)
+    for params in (fg.GemmParams(b_scale=[1, 2]), fg.GemmParams(a_scale=[1, 2])):
+        plans = plans_for(params, X.dtype, W.dtype)
+        assert fg._fastgemm.convolve(conv._native, image, plans, None) is None
+        assert fg._fastgemm.matmul(0, X, W.T, plans, None) is None
+    with pytest.raises(ValueError, match="PyCapsule"):
+        fg._fastgemm.convolve(fg.pack(W)._native, image, plans, None)
+
+
+def test_narrow_float_layers_keep_the_order_of_their_sums(kernel, rng):
+    """Version 1 summed them as it sums wide ones, and so do the parts of a wide layer."""
+    x, w = rng.standard_normal((2, 8, 300), np.float32)
+    want = fg.Linear(w)(x)[:, :1]
+    archive = io.BytesIO()
+    np.savez(archive, weights=w[:1], takes_floats=False)
+    same(fg._storage.load("Linear", 1, zlib.crc32(archive.getvalue()), archive.getvalue())(x), want)
+    for layer in (fg.Linear(w).split(8)[0], fg.Linear(w[:1])):
+        same(pickle.loads(pickle.dumps(layer))(x), layer(x))
+    assert not np.array_equal(layer(x), want)

@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 import threading
 import time
 import timeit
@@ -13,6 +14,7 @@ import fastgemm as fg
 import oracle
 from cases import operand, run_python, same
 
+linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 BIG = (
     "import fastgemm as fg, numpy as np, os, time; fg.set_num_threads(3); a = np.ones((400, 400), np.int8)\n"
 )
@@ -69,16 +71,110 @@ def test_threadpoolctl_controls_the_count():
     ] == [3]
 
 
+@linux
 def test_fork_leaves_both_sides_a_working_pool():
     code = """
 fg.matmul(a, a)
 child = os.fork()
 right = (fg.matmul(a, a) == 400).all()
 if child == 0:
-    os._exit(0 if right else 1)
-print(right, os.waitpid(child, 0)[1])
+    os._exit(len(os.listdir("/proc/self/task")) if right else 0)
+print(right, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 """
-    assert run_python(BIG + code) == "True 0"
+    assert run_python(BIG + code) == "True 3"  # the child has started two workers of its own
+
+
+@pytest.mark.parametrize("threads", ["fastgemm", "torch"])
+def test_a_fork_in_a_signal_handler_ends_the_childs_call(threads):
+    """The product would take days. The child must leave it, and the parent is stopped by the handler."""
+    borrow = ""
+    if threads == "torch":
+        pytest.importorskip("torch")
+        borrow = "import fastgemm.torch as ft; fg._fastgemm.borrow_threads(ft._GOMP_PARALLEL, 2)"
+    code = f"""
+import signal
+{borrow}
+def fork(*_):
+    if child := os.fork():
+        raise SystemExit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(20)
+signal.signal(signal.SIGALRM, fork)
+signal.setitimer(signal.ITIMER_REAL, 0.2)
+huge = np.broadcast_to(np.int8(1), (1000, 10**11))
+try:
+    fg.matmul(huge, huge.T, fg.GemmParams(out_dtype=np.int64))
+except RuntimeError as error:
+    fg._fastgemm.borrow_threads(0, 0)
+    print(error, fg.matmul(a, a).min(), flush=True)
+    os._exit(0)
+"""
+    assert run_python(BIG + code) == "the process forked during this call; call it again 400"
+
+
+def test_a_daemon_thread_never_asks_for_the_gil_during_a_call():
+    """An exiting Python may end it there. Here the main thread keeps the GIL until the call is over."""
+    code = """
+import sys, threading
+fg.set_num_threads(1)
+a, out = np.ones((600, 50_000), np.int8), np.zeros((600, 600), np.int32)
+def call():
+    with fg.use_kernel("portable"):
+        fg.matmul(a, a.T, out=out)
+sys.setswitchinterval(1000)
+threading.Thread(target=call, daemon=True).start()
+while out[0, 0] == 0:
+    time.sleep(0.001)
+was_running, deadline = out[-1, -1] == 0, time.monotonic() + 60
+while out[-1, -1] == 0 and time.monotonic() < deadline:
+    pass
+print(was_running, out[-1, -1])
+"""
+    assert run_python(BIG + code) == "True 50000"
+
+
+def test_another_thread_may_reshape_an_operand():
+    code = """
+import sys, threading, warnings
+warnings.simplefilter("ignore")
+sys.setswitchinterval(1e-5)
+x, b = np.ones((1, 40, 40, 16), np.int8), np.ones((200, 200), np.int8)
+conv, running, answers = fg.Conv2d(np.ones((16, 3, 3, 16), np.int8)), True, set()
+def reshape():
+    while running:
+        x.shape, b.shape = (25600, 1, 1, 1), (40000,)
+        x.shape, b.shape = (1, 40, 40, 16), (200, 200)
+        time.sleep(0)
+        x.shape, b.shape = (25600, 1, 1, 1), (40000,)
+        time.sleep(0)
+threading.Thread(target=reshape).start()
+done = 0
+while done < 2000:
+    for call in (lambda: conv(x), lambda: fg.pack(b).unpack()):
+        try:
+            result = call()
+        except ValueError:
+            continue
+        answers.add((result.shape, int(result.sum())))
+        done += 1
+running = False
+print(sorted(answers))
+"""
+    assert run_python(BIG + code) == "[((1, 38, 38, 16), 3326976), ((200, 200), 40000)]"
+
+
+@linux
+@pytest.mark.parametrize("choose", ["", "fg.set_num_threads(2)"])
+def test_no_workers_start_where_affinity_allows_one_cpu(choose):
+    """Importing PyTorch with OMP_PROC_BIND pins the main thread in this way, and workers would inherit it."""
+    code = f"""
+import fastgemm as fg, numpy as np, os
+{choose}
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+a, before = np.ones((400, 400), np.int8), len(os.listdir("/proc/self/task"))
+print(fg.matmul(a, a).min(), len(os.listdir("/proc/self/task")) - before, "affinity" in str(fg.explain(a, a)))
+"""
+    assert run_python(code, env=os.environ | {"OMP_NUM_THREADS": "2"}) == "400 0 True"
 
 
 def test_python_may_exit_while_daemon_threads_compute():
@@ -147,3 +243,29 @@ def test_ctrl_c_stops_a_product_and_leaves_the_pool_usable(threads):
     with pytest.raises(KeyboardInterrupt):
         fg.matmul(a, a.T, fg.GemmParams(out_dtype=np.int64))
     assert (fg.matmul(a[:, :300], a.T[:300]) == 300).all()
+
+
+@pytest.mark.parametrize("case", ["sort", "requantize", "pack"])
+def test_signals_are_handled_throughout_a_long_call(case):
+    """A timer rings every 10 ms, and no stretch of the call may go without its handler running."""
+    code = f"""
+import signal
+fg.set_num_threads(1)
+rng = np.random.default_rng(0)
+if {case!r} == "sort":
+    a, b = rng.integers(-128, 128, (400, 8), np.int8), rng.integers(-128, 128, (8, 100_000), np.int8)
+    call = lambda: fg.topk(a, b, 100_000)
+elif {case!r} == "requantize":
+    sums = np.zeros((20_000_000, 2, 1), np.int32)
+    call = lambda: fg.requantize(sums, fg.GemmParams(a_scale=[1, 2]))
+else:
+    call = lambda: fg.pack(np.broadcast_to(np.int8(1), (2 * 10**8, 3)))
+times = [time.process_time()]
+signal.signal(signal.SIGALRM, lambda *_: times.append(time.process_time()))
+signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+result = call()
+signal.setitimer(signal.ITIMER_REAL, 0)
+times.append(time.process_time())
+print(np.diff(times).max() < max(0.3, (times[-1] - times[0]) / 2))
+"""
+    assert run_python(BIG + code, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}) == "True"

@@ -1,5 +1,6 @@
 import copy
 import io
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -81,3 +82,11 @@ def test_tensors_are_operands():
     same(fg.matmul(a, a.T), np.int32([[5, 14], [14, 50]]))
     with pytest.raises(TypeError, match="detach"):
         fg.matmul(torch.ones(2, requires_grad=True), torch.ones(2))
+
+
+def test_a_model_and_a_state_dict_from_release_0_1_give_the_same_bits():
+    saved = torch.load(Path(__file__).parent / "data/torch_1.pt", weights_only=False)
+    fresh = quantize_dynamic(nn.Sequential(nn.Linear(40, 12), nn.ReLU(), nn.Linear(12, 2, bias=False)))
+    fresh.load_state_dict(saved["state"])
+    for model in (saved["model"], fresh):
+        assert torch.equal(model(saved["x"]), saved["y"])

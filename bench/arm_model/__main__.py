@@ -84,10 +84,19 @@ def trace(core, arguments):
 
 
 def block_counts(span):
-    counts = Counter()
-    for count, *words in map(str.split, span.splitlines()):
-        counts[tuple(map(int, words))] += int(count)
-    return counts
+    """QEMU ends a block at the end of a page. Those that lack a branch get back the code that follows."""
+    code, runs, counts = {}, Counter(), Counter()
+    for count, address, *words in (map(int, line.split()) for line in span.splitlines()):
+        code[address] = tuple(words)
+        runs[address] += count
+    for address in sorted(code):
+        block, following = code[address], address + 4 * len(code[address])
+        is_branch = block[-1] & 0x1C000000 == 0x14000000
+        if not is_branch and 0 < runs[address] <= runs[following]:
+            block += code[following]
+            runs[following] -= runs[address]
+        counts[block] += runs[address]
+    return +counts
 
 
 def llvm(tool, text, *options):

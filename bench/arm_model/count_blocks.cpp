@@ -1,5 +1,5 @@
 // A plugin for QEMU 7.2 that counts how often each block of aarch64 code runs between two calls of
-// getppid(). Each such span appends "count word word ..." lines and then "end" to $BLOCK_LOG.
+// getppid(). Each such span appends "count address word ..." lines and then "end" to $BLOCK_LOG.
 #include <cstdint>
 #include <cstdlib>
 #include <deque>
@@ -9,6 +9,7 @@
 // Debian ships no qemu-plugin.h.
 extern "C" {
 std::size_t qemu_plugin_tb_n_insns(const void* block);
+std::uint64_t qemu_plugin_tb_vaddr(const void* block);
 void* qemu_plugin_tb_get_insn(const void* block, std::size_t index);
 const std::uint32_t* qemu_plugin_insn_data(const void* instruction);
 void qemu_plugin_register_vcpu_tb_exec_inline(void* block, int add, void* counter,
@@ -22,7 +23,7 @@ int qemu_plugin_version = 1;
 namespace {
 
 struct Block {
-  std::uint64_t count = 0;
+  std::uint64_t count = 0, address = 0;
   std::vector<std::uint32_t> words;
 };
 
@@ -31,6 +32,7 @@ bool in_span = false;
 
 void on_translate(std::uint64_t /*id*/, void* translated) {
   Block& block = blocks.emplace_back();
+  block.address = qemu_plugin_tb_vaddr(translated);
   for (std::size_t i = 0; i < qemu_plugin_tb_n_insns(translated); ++i) {
     block.words.push_back(*qemu_plugin_insn_data(qemu_plugin_tb_get_insn(translated, i)));
   }
@@ -48,7 +50,7 @@ void on_system_call(std::uint64_t /*id*/, unsigned /*cpu*/, std::int64_t number)
   std::ofstream log(std::getenv("BLOCK_LOG"), std::ios::app);
   for (const Block& block : blocks) {
     if (block.count == 0) continue;
-    log << block.count;
+    log << block.count << ' ' << block.address;
     for (const std::uint32_t word : block.words) log << ' ' << word;
     log << '\n';
   }

@@ -53,6 +53,14 @@ def test_from_tesseract(rng, dtype):
     same(fg.Linear.from_tesseract(w, scales)(u), sums.astype(dtype) * (scales / 127))
 
 
+def test_a_tesseract_5_output_layer(rng):
+    """Its file pads 111 float64 scales to 112, and it computes in float32."""
+    w, u, scales = operand(rng, (111, 97), np.int8), operand(rng, 96, np.int8), rng.random(112)
+    scales[111] = np.nan
+    sums = w[:, :-1].astype(int) @ u + 127 * w[:, -1].astype(int)
+    same(fg.Linear.from_tesseract(w, scales, dtype=f32)(u), f32(sums) * f32(scales[:111] / 127))
+
+
 @pytest.mark.parametrize("parts", [1, 3, 20, 40])
 def test_split_parts_concatenate_to_the_same_bits(rng, parts):
     x, w = rng.standard_normal((9, 700), f32), rng.standard_normal((37, 700), f32)
