@@ -66,7 +66,7 @@ StageJob Output::stage_job(Range rows, Range columns, const Matrix& sums,
 void Output::run_stage(Range rows, Range columns, const Matrix& sums, const Matrix& target) const {
   if (stage_ != nullptr) return stage_(stage_job(rows, columns, sums, target));
   widen(plan_, rows, {to.first_parameter + columns.begin, to.first_parameter + columns.end}, sums,
-        target);
+        target, no_bias());
 }
 
 void Output::take(Range rows, Range columns, const Matrix& sums) const {
@@ -99,6 +99,8 @@ void Output::take_unbiased(Range rows, Range columns, const Matrix& sums, Type t
   for_each_piece(rows, height, [&](Range piece) {
     deliver(piece, columns, [&](Range some, const Matrix& target) {
       const Matrix from = sums.from(some.begin - rows.begin, 0);
+      if (stage_ == nullptr && type == Type::kInt32)
+        return widen(plan_, some, {first, first + count}, from, target, plan_.bias);
       const bool all_fit =
           kernel_.elementwise->add_bias({from, type, some.size(), count, plan_.bias.from(first),
                                          plan_.saturates_in_int32, totals, overflows});

@@ -36,6 +36,11 @@ class PerIndex {
   std::vector<T> values_;
 };
 
+inline const PerIndex<std::int32_t>& no_bias() {
+  static const PerIndex<std::int32_t> zero;
+  return zero;
+}
+
 template <class T>
 struct FloatParameters {
   PerIndex<T> row_scale, scale, offset;

@@ -52,32 +52,32 @@ Wide rounded(const Plan& plan, Wide x, Index column) {
 
 }  // namespace
 
-void widen(const Plan& plan, Range rows, Range columns, const Matrix& sums, const Matrix& target) {
-  const auto bound = [](Wide x) {
-    return static_cast<std::int32_t>(std::clamp<Wide>(x, INT32_MIN, INT32_MAX));
-  };
-  const std::int32_t low = bound(plan.low), high = bound(plan.high);
-  const double f64_low = plan.f64.low, f64_high = plan.f64.high;
-  for (Index i = 0; i < rows.size(); ++i) {
-    // In pieces this long even one scale for all lies side by side, and so the loops vectorize.
-    for_each_piece({0, columns.size()}, kMaxPanelColumns, [&](Range some) {
+void widen(const Plan& plan, Range rows, Range columns, const Matrix& sums, const Matrix& target,
+           const PerIndex<std::int32_t>& bias) {
+  const double low = plan.f64.low, high = plan.f64.high;
+  // In pieces this long even one value for all lies side by side, and so the loops vectorize.
+  for_each_piece({0, columns.size()}, kMaxPanelColumns, [&](Range some) {
+    const Index first = columns.begin + some.begin, count = some.size();
+    const std::int32_t* added = bias.from(first).data;
+    const double *scale = plan.f64.scale.from(first).data,
+                 *offset = plan.f64.offset.from(first).data;
+    for (Index i = 0; i < rows.size(); ++i) {
       const auto* __restrict x = reinterpret_cast<const std::int32_t*>(sums.at(i, 0)) + some.begin;
       Byte* __restrict out = target.at(i, some.begin);
+      const double row_scale = plan.f64.row_scale[rows.begin + i];
       if (plan.stage.result == Type::kFloat64) {
-        const double *scale = plan.f64.scale.from(columns.begin + some.begin).data,
-                     *offset = plan.f64.offset.from(columns.begin + some.begin).data;
-        const double row_scale = plan.f64.row_scale[rows.begin + i];
-        for (Index j = 0; j < some.size(); ++j)
-          put(out + 8 * j, clamped(dequantized<double>(x[j], row_scale, scale[j], offset[j]),
-                                   f64_low, f64_high));
-      } else if (plan.low > INT32_MAX || plan.high < INT32_MIN) {
-        for (Index j = 0; j < some.size(); ++j)
-          put(out + 8 * j, clamped<Wide>(0, plan.low, plan.high));
+        for (Index j = 0; j < count; ++j)
+          put(out + 8 * j, clamped(dequantized(static_cast<double>(x[j]) + added[j], row_scale,
+                                               scale[j], offset[j]),
+                                   low, high));
+      } else if (plan.stage.clamps) {
+        for (Index j = 0; j < count; ++j)
+          put(out + 8 * j, clamped(Wide{x[j]} + added[j], plan.low, plan.high));
       } else {
-        for (Index j = 0; j < some.size(); ++j) put<Wide>(out + 8 * j, clamped(x[j], low, high));
+        for (Index j = 0; j < count; ++j) put(out + 8 * j, Wide{x[j]} + added[j]);
       }
-    });
-  }
+    }
+  });
 }
 
 void finish_wide_column(const Plan& plan, Range rows, Index column, Strip<float> row_scales,

@@ -6,8 +6,9 @@
 
 namespace fastgemm {
 
-// From int32 sums with their bias to int64 or float64 results.
-void widen(const Plan& plan, Range rows, Range columns, const Matrix& sums, const Matrix& target);
+// From int32 sums to int64 or float64 results. It adds `bias` on the way.
+void widen(const Plan& plan, Range rows, Range columns, const Matrix& sums, const Matrix& target,
+           const PerIndex<std::int32_t>& bias);
 
 // From one column of int32 or int64 sums without their bias to any result. Throws
 // std::overflow_error if an unscaled result does not fit its type.

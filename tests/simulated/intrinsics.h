@@ -60,7 +60,10 @@ inline Whole broadcast(__m128i x) { return Whole{x[0], x[1], x[0], x[1], x[0], x
 
 inline Whole shuffle_blocks(Whole x, Whole y, int order) {
   Whole result;
-  for (int i = 0; i < 8; ++i) result[i] = (i < 4 ? x : y)[(order >> i / 2 * 2 & 3) * 2 + i % 2];
+  for (int i = 0; i < 8; ++i) {
+    const int from = (order >> i / 2 * 2 & 3) * 2 + i % 2;
+    result[i] = i < 4 ? x[from] : y[from];
+  }
   return result;
 }
 

@@ -56,8 +56,7 @@ void Terms::set_columns(const std::int32_t* column_sums, Index depth) {
     });
   }
   // The bias of a wide product is added later, in 64 bits.
-  static const PerIndex<std::int32_t> no_bias;
-  const PerIndex<std::int32_t>& bias = plan.is_wide(p.depth.elements()) ? no_bias : plan.bias;
+  const PerIndex<std::int32_t>& bias = plan.is_wide(p.depth.elements()) ? no_bias() : plan.bias;
   if (need_column_sums_ && minus_a_zeros_ == nullptr) {
     const int zero = plan.a_zero_point[0] + a_shift_;
     columns_ = map_values(bias, first, count, array(), [=, sums = centered_sums_](Index j, int b) {
