@@ -129,7 +129,7 @@ def _rounded(x: Array, p: GemmParams, a_scale: Any, b_scale: Any) -> Any:
         if p.real_bias is not None:
             real = real + np.nan_to_num(np.float32(p.real_bias) / (a_scale * b_scale))
         return np.rint(real * np.nan_to_num(a_scale * b_scale / np.float32(p.out_scale))).astype(np.float64)
-    fixed_point = p.multiplier, p.shift
+    fixed_point: tuple[Any, Any] = p.multiplier, p.shift
     if p.multiplier is None:
         fixed_point = quantize_multiplier(
             np.float64(a_scale) * np.float64(b_scale) / np.float64(np.float32(p.out_scale))
