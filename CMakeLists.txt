@@ -50,9 +50,9 @@ check_cxx_symbol_exists(__aarch64__ "" FASTGEMM_ARM)
 if(FASTGEMM_X86)
   # GCC 12 warns about its own AVX-512 headers.
   add_kernel(avx512_vnni kAvx512Vnni "vpdpbusd %zmm0, %zmm0, %zmm0"
-             -mfma -mbmi2 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mavx512vnni -Wno-uninitialized)
-  add_kernel(avx_vnni kAvxVnni "{vex} vpdpbusd %ymm0, %ymm0, %ymm0" -mavx2 -mfma -mavxvnni)
-  add_kernel(avx2 kAvx2 "" -mavx2 -mfma)
+             -mfma -mf16c -mbmi2 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mavx512vnni -Wno-uninitialized)
+  add_kernel(avx_vnni kAvxVnni "{vex} vpdpbusd %ymm0, %ymm0, %ymm0" -mavx2 -mfma -mf16c -mavxvnni)
+  add_kernel(avx2 kAvx2 "" -mavx2 -mfma -mf16c)
 elseif(FASTGEMM_ARM)
   # GCC's first scheduling pass hoists loads until the tiles spill.
   target_compile_options(kernels PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)

@@ -106,3 +106,30 @@ def run_python(code, **kwargs):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120, **kwargs)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+# name: weights and bytes in a block, and where its float16 scales are
+GGUF_BLOCKS = {
+    "Q4_0": (32, 18, [0]), "Q4_1": (32, 20, [0, 2]), "Q5_0": (32, 22, [0]), "Q5_1": (32, 24, [0, 2]),
+    "Q8_0": (32, 34, [0]), "Q2_K": (256, 84, [80, 82]), "Q3_K": (256, 110, [108]), "Q4_K": (256, 144, [0, 2]),
+    "Q5_K": (256, 176, [0, 2]), "Q6_K": (256, 210, [208]), "IQ4_NL": (32, 18, [0]), "IQ4_XS": (256, 136, [0]),
+    "MXFP4": (32, 17, []),
+}  # fmt: skip
+
+
+def gguf_blocks(name, outputs, inputs, fill=None):
+    """Scrambled bytes, or all `fill`, with finite scales that may be negative, zero or subnormal.
+
+    They use no random generator, because stored samples must match them for ever.
+    """
+    weights, size, scales = GGUF_BLOCKS[name]
+    count = np.arange(outputs * (inputs // weights) * size, dtype=np.uint64)
+    scrambled = ((count + 1) ** 2 * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(56)).astype(np.uint8)
+    scrambled = scrambled.reshape(outputs, inputs // weights, size)
+    blocks = scrambled.copy() if fill is None else np.full_like(scrambled, fill)
+    for at in scales:
+        blocks[..., at : at + 2] = scrambled[..., at : at + 2] & np.uint8([0xFF, 0xBF])
+        blocks[1:2, :1, at : at + 2] = 0
+    if name == "MXFP4":
+        blocks[..., 0] = scrambled[..., 0] % 140
+    return blocks.reshape(outputs, inputs // weights * size)

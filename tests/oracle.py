@@ -1,5 +1,6 @@
 """The documented arithmetic, one element at a time in Python's integers. Shares no code with fastgemm."""
 
+import ctypes
 import math
 from fractions import Fraction
 
@@ -98,3 +99,22 @@ def conv2d(x, w, stride=(1, 1), padding=((0, 0), (0, 0)), dilation=(1, 1), group
             sums.reshape(shape) + fields.get("bias", 0), *fields.get("clamp", (-np.inf, np.inf))
         ).astype(f32)
     return finish(sums.reshape(-1, len(w)), x.dtype, **fields).reshape(shape)
+
+
+def _fma(x, y, z):
+    fmaf = ctypes.CFUNCTYPE(*[ctypes.c_float] * 4)(("fmaf", ctypes.CDLL(None)))
+    return np.vectorize(fmaf, [np.float32])(x, y, z)
+
+
+def linear_in_groups(x, integers, scales, group, offsets=None, bias=0):
+    """For the weights `scale * integer + offset`, with the C library's fused multiply-add."""
+    total, step = np.zeros((len(x), len(integers)), np.float32) + np.float32(bias), min(group, 32)
+    for first in range(0, x.shape[1], step):
+        block = x[:, first // 32 * 32 :][:, :32]
+        x_scale = np.maximum(np.abs(block).max(axis=1, keepdims=True) / np.float32(127), np.float32(2**-126))
+        q = np.rint(x[:, first : first + step] * (1 / x_scale)).astype(int)
+        term = np.float32(q @ integers[:, first : first + step].T) * np.float32(scales[:, first // group])
+        if offsets is not None:
+            term = _fma(q.sum(axis=1, keepdims=True), np.float32(offsets[:, first // group]), term)
+        total = _fma(term, x_scale, total)
+    return total

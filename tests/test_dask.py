@@ -41,6 +41,8 @@ def test_results_are_those_of_the_whole_layer(client, rng):
         assert ({len(workers) for workers in holders}, len({workers[0] for workers in holders})) == ({1}, 2)
     with pytest.raises(ValueError, match="40 inputs"):
         remote(x[..., :5])
+    grouped = fg.Linear.from_float(w, bits=4)
+    same(DistributedLinear(grouped, client)(np.float16(x)), grouped(np.float32(x)))
 
 
 def test_a_worker_killed_mid_run(client, rng):

@@ -38,7 +38,7 @@ def test_the_kernels_are_those_that_linux_says_this_cpu_can_run():
         "neon": "asimd",
         "avx512_vnni": "avx512f avx512dq avx512bw avx512vl avx512_vnni",
         "avx_vnni": "avx_vnni",
-        "avx2": "avx2 fma",
+        "avx2": "avx2 fma f16c",
         "portable": "",
     }
     # An old compiler may leave a kernel out, but the one that CI uses must not.

@@ -9,7 +9,7 @@ import pytest
 
 import fastgemm as fg
 import oracle
-from cases import same
+from cases import GGUF_BLOCKS, gguf_blocks, same
 from fastgemm._params.plans import plans_for
 
 W = (np.arange(9 * 20) * 37 % 256).astype(np.uint8).reshape(9, 20).view(np.int8)
@@ -19,6 +19,7 @@ FIELDS = {
     "bias": np.arange(9) * 50, "out_scale": 0.1, "out_zero_point": 3, "clamp": (-90, np.inf),
     "rounding": "double", "out_dtype": np.int8,
 }  # fmt: skip
+GROUPS = W.view(np.uint8) % 16, np.arange(18).reshape(9, 2) / 8, np.arange(18).reshape(9, 2) % 16
 
 
 def samples():
@@ -28,20 +29,24 @@ def samples():
         "params": params,
         "packed": fg.pack(W.T),
         "linear": fg.Linear(W, params),
-        "from_float": fg.Linear.from_float(W / 64, np.arange(9)),
+        "from_float": fg.Linear.from_float(W / 64, np.arange(9), group=None),
         "tesseract": fg.Linear.from_tesseract(W, np.arange(9) / 7),
         "conv": fg.Conv2d(W.reshape(9, 2, 2, 5), params, stride=(1, 2), padding="same"),
+        # These came with version 2.
+        "half": fg.Linear(np.float16(W)),
+        "groups": fg.Linear.from_groups(*GROUPS, offsets=GROUPS[1] / 2, bias=np.arange(9)),
+        **{name: fg.Linear.from_gguf(gguf_blocks(name, 3, 256), name) for name in GGUF_BLOCKS},
     }
 
 
-def check_samples(loaded):
+def check_samples(loaded, version=2):
     want, image = oracle.matmul(X, W.T, **FIELDS), X.reshape(1, 3, 4, 5)
     assert loaded["params"] == fg.GemmParams(**FIELDS)
     same(fg.matmul(X, loaded["packed"], loaded["params"]), want)
     same(loaded["linear"](X), want)
     same(
         loaded["from_float"](np.float32(X)),
-        fg.reference.linear_from_float(np.float32(X), W / 64, np.arange(9)),
+        fg.reference.linear_from_float(np.float32(X), W / 64, np.arange(9), group=None),
     )
     same(
         loaded["tesseract"](W[0, :-1]),
@@ -50,12 +55,23 @@ def check_samples(loaded):
     same(
         loaded["conv"](image), oracle.conv2d(image, W.reshape(9, 2, 2, 5), (1, 2), ((0, 1), (0, 0)), **FIELDS)
     )
+    if version == 1:
+        return
+    x = np.float32(X)
+    same(loaded["half"](x), np.float32(X.astype(int) @ W.T))
+    same(
+        loaded["groups"](x),
+        fg.reference.linear_from_groups(x, *GROUPS, offsets=GROUPS[1] / 2, bias=np.arange(9)),
+    )
+    x = np.resize(x, (2, 256))
+    for name in GGUF_BLOCKS:
+        same(loaded[name](x), fg.reference.linear_from_gguf(x, gguf_blocks(name, 3, 256), name))
 
 
 @pytest.mark.parametrize("version", range(1, fg._storage.FORMAT_VERSION + 1))
 def test_every_format_still_loads(kernel, version):
     loaded = pickle.loads((Path(__file__).parent / f"data/format_{version}.pickle").read_bytes())
-    check_samples(loaded)
+    check_samples(loaded, version)
     assert loaded["linear"].kernel == kernel
 
 

@@ -44,6 +44,8 @@ def test_every_threaded_operation_gives_the_same_bits(rng, kernel, threads):
         lambda: fg.conv2d(x, w[..., :1].astype(np.float32), groups=64),
         lambda: fg.matmul(batch, batch, params),
         lambda: fg.Linear.from_float(x[0, 0])(x),
+        lambda: fg.Linear.from_float(x[0, 0], group=None)(x),
+        lambda: fg.Linear(np.float16(x[0, 0]))(x),
         lambda: fg.pack(np.tile(q.reshape(-1, 64).T, (4, 1))).unpack(),
         lambda: fg.quantize(x, axis=-1)[0],
         lambda: fg.requantize(q.astype(np.int32), fg.GemmParams(b_scale=0.5)),

@@ -27,7 +27,10 @@ def test_each_linear_is_swapped_in_a_copy():
     assert quantized[2] is quantized[3][0]
     torch.testing.assert_close(quantized(x), model(x), atol=0.01, rtol=0)
     weights, bias = model[0].weight.detach(), model[0].bias.detach()
-    same(quantize_dynamic(model[0])(x).numpy(), fg.reference.linear_from_float(x.detach(), weights, bias))
+    same(
+        quantize_dynamic(model[0])(x).numpy(),
+        fg.reference.linear_from_float(x.detach(), weights, bias, group=None),
+    )
     torch.testing.assert_close(quantized[0].weight, weights, atol=0.001, rtol=0)
 
 

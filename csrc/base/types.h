@@ -21,6 +21,13 @@ FASTGEMM_INLINE constexpr Index size_of(Type type) {
   return kSizes[static_cast<int>(type)];
 }
 
+// The types in which weights and their scales may be stored. Arithmetic widens them to float32.
+enum class Number : std::uint8_t { kInt8, kFloat16, kBfloat16, kFloat32 };
+
+FASTGEMM_INLINE constexpr Index size_of(Number number) {
+  return number == Number::kInt8 ? 1 : number == Number::kFloat32 ? 4 : 2;
+}
+
 // No kernel has a wider vector. It is also the size of a cache line.
 constexpr Index kMaxVectorBytes = 64;
 

@@ -65,6 +65,12 @@ bool view_array(py::handle object, Array& array) {
   return true;
 }
 
+Type type_checked(py::handle dtype) {
+  const std::optional<Type> type = type_of(dtype);
+  if (!type) throw py::type_error("expected a supported dtype");
+  return *type;
+}
+
 Array view_checked(py::handle object) {
   Array array;
   if (!view_array(object, array)) throw py::type_error("expected an array of a supported dtype");

@@ -19,6 +19,7 @@ std::optional<Type> type_of(py::handle dtype);
 bool view_array(py::handle object, Array& array);
 
 // For arguments that Python has prepared.
+Type type_checked(py::handle dtype);
 Array view_checked(py::handle object);
 
 template <class T = Byte>

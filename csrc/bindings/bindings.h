@@ -14,6 +14,7 @@ namespace fastgemm {
 
 void bind_plans(py::module_& module);
 void bind_products(py::module_& module);
+void bind_weights(py::module_& module);
 void bind_convolution(py::module_& module);
 void bind_elementwise(py::module_& module);
 void bind_threads(py::module_& module);

@@ -22,7 +22,7 @@ py::object per_channel(Type type, py::handle value, Index count) {
 py::object convert(py::handle kernel, py::handle x, int axis, py::handle dtype, bool symmetric,
                    py::handle scale, py::handle zero_point) {
   const Array array = view_checked(x);
-  const Type type = type_of(dtype).value();
+  const Type type = type_checked(dtype);
   Convert op(kernel_at(kernel), Channels(array, axis));
   const py::object result = new_array(type, array.shape),
                    scales = per_channel<float>(Type::kFloat32, scale, op.x.count),

@@ -21,6 +21,7 @@ PYBIND11_MODULE(_fastgemm, module, pybind11::mod_gil_not_used()) {
     module.attr(name) = py::handle(reinterpret_cast<PyObject*>(&PyCapsule_Type));
   bind_plans(module);
   bind_products(module);
+  bind_weights(module);
   bind_convolution(module);
   bind_elementwise(module);
   bind_threads(module);

@@ -26,7 +26,7 @@ void add_plan(py::handle plans, py::handle a, py::handle b, py::handle spec) {
   auto plan = std::make_unique<Plan>();
   const auto integers = [&](const char* name) { return values_of<std::int32_t>(spec.attr(name)); };
   const auto number = [&](const char* name) { return spec.attr(name).cast<std::int64_t>(); };
-  const Type result = plan->stage.result = type_of(spec.attr("result")).value();
+  const Type result = plan->stage.result = type_checked(spec.attr("result"));
   plan->stage.scaling = spec.attr("scaling").cast<Scaling>();
   plan->stage.clamps = number("clamps") != 0;
   plan->integer_sums = type_of(b) != Type::kFloat32;
@@ -44,7 +44,7 @@ void add_plan(py::handle plans, py::handle a, py::handle b, py::handle spec) {
     plan->high = number("high");
   }
   plan->complete(integers("multiplier"), integers("shift"));
-  from_capsule<Plans>(plans).add(type_of(a).value(), type_of(b).value(), std::move(plan));
+  from_capsule<Plans>(plans).add(type_checked(a), type_checked(b), std::move(plan));
 }
 
 }  // namespace
@@ -60,7 +60,7 @@ void bind_plans(py::module_& module) {
   module.def("quantize_multipliers", quantize_multipliers);
   module.def("new_plans", [] { return to_capsule(std::make_unique<Plans>()); });
   module.def("has_plan", [](py::handle plans, py::handle a, py::handle b) {
-    return from_capsule<Plans>(plans).find(type_of(a).value(), type_of(b).value()) != nullptr;
+    return from_capsule<Plans>(plans).find(type_checked(a), type_checked(b)) != nullptr;
   });
   module.def("add_plan", add_plan);
 }

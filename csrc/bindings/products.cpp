@@ -1,4 +1,4 @@
-// matmul and its relatives, and packed weights.
+// matmul and its relatives.
 #include "bindings/bindings.h"
 #include "ops/search/topk.h"
 
@@ -53,28 +53,6 @@ py::dict explain(py::handle kernel, py::handle a, py::handle b, py::handle plans
       "wide"_a = p.plan->is_wide(p.depth.length), "has_trick"_a = gemm.is_safe != nullptr);
 }
 
-// The weights, and whether they are summed in the order of their depth.
-py::tuple pack(py::handle kernel, py::handle b, bool in_order) {
-  const Array array = view_checked(b);
-  const Kernel& chosen = kernel_at(kernel);
-  std::unique_ptr<Weights> weights;
-  run_released(static_cast<double>(array.shape.product(0, 2)), [&](const Team& team) {
-    weights = Weights::pack(chosen, array.type, array.matrix(), array.shape[0], array.shape[1],
-                            in_order, team);
-  });
-  in_order = weights->as_panels() != nullptr;
-  return py::make_tuple(to_capsule(std::move(weights)), in_order);
-}
-
-py::object unpack(py::handle capsule) {
-  const auto& weights = from_capsule<Weights>(capsule);
-  py::object result = new_array(weights.type, {2, {weights.depth.length, weights.columns}});
-  const Matrix target = view_checked(result).matrix();
-  run_released(static_cast<double>(weights.depth.length * weights.columns),
-               [&](const Team& team) { weights.unpack(target, team); });
-  return result;
-}
-
 }  // namespace
 
 py::object matmul(py::handle kernel, py::handle a, py::handle b, py::handle plans, py::handle out,
@@ -102,12 +80,6 @@ void bind_products(py::module_& module) {
   module.def("linear", linear);
   module.def("topk", topk);
   module.def("explain", explain);
-  module.def("pack", pack);
-  module.def("unpack", unpack);
-  module.def("unsafe_panels", [](py::handle weights) {
-    const PanelWeights* panels = from_capsule<Weights>(weights).as_panels();
-    return panels != nullptr ? panels->unsafe_panels() : 0;
-  });
 }
 
 }  // namespace fastgemm

@@ -30,12 +30,17 @@ Features check_features() {
   Registers saved;
   if (bit(basic.ecx, 27)) asm volatile("xgetbv" : "=a"(saved.eax), "=d"(saved.edx) : "c"(0));
   const bool ymm = (saved.eax & 0x06) == 0x06, zmm = (saved.eax & 0xE6) == 0xE6;
-  return {
-      {"avx", ymm && bit(basic.ecx, 28)},         {"fma", ymm && bit(basic.ecx, 12)},
-      {"avx2", ymm && bit(extended.ebx, 5)},      {"bmi2", bit(extended.ebx, 8)},
-      {"avx_vnni", ymm && bit(newest.eax, 4)},    {"avx512f", zmm && bit(extended.ebx, 16)},
-      {"avx512dq", zmm && bit(extended.ebx, 17)}, {"avx512bw", zmm && bit(extended.ebx, 30)},
-      {"avx512vl", zmm && bit(extended.ebx, 31)}, {"avx512_vnni", zmm && bit(extended.ecx, 11)}};
+  return {{"avx", ymm && bit(basic.ecx, 28)},
+          {"fma", ymm && bit(basic.ecx, 12)},
+          {"f16c", ymm && bit(basic.ecx, 29)},
+          {"avx2", ymm && bit(extended.ebx, 5)},
+          {"bmi2", bit(extended.ebx, 8)},
+          {"avx_vnni", ymm && bit(newest.eax, 4)},
+          {"avx512f", zmm && bit(extended.ebx, 16)},
+          {"avx512dq", zmm && bit(extended.ebx, 17)},
+          {"avx512bw", zmm && bit(extended.ebx, 30)},
+          {"avx512vl", zmm && bit(extended.ebx, 31)},
+          {"avx512_vnni", zmm && bit(extended.ecx, 11)}};
 }
 #elif defined(__aarch64__)
 Features check_features() { return arm_features(); }

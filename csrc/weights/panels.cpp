@@ -53,7 +53,7 @@ void PanelLayout::pack(const Matrix& b, Index depth, Index columns, const Panels
   const Scratch::Scope scope(scratch);
   const bool summed = pack_values(b, depth, columns, target, sums, scratch);
   const Index padded = align_up(depth, gemm_.depth_step);
-  for (Index p = 0; checks_safety() && p * gemm_.panel_columns < columns; ++p)
+  for (Index p = 0; target.safe != nullptr && p * gemm_.panel_columns < columns; ++p)
     target.safe[p] &= gemm_.is_safe(target.data + p * panel_stride_, padded);
   if (sums == nullptr || summed) return;
   // The column sums are a row of ones times the panels.

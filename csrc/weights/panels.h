@@ -41,6 +41,7 @@ class PanelWeights final : public Weights {
                const Team& team);
 
   const PanelWeights* as_panels() const override { return this; }
+  Index bytes() const override { return layout_.bytes() + static_cast<Index>(sums_.size()) * 4; }
   // The weights must be of one segment.
   void unpack(const Matrix& target, const Team& team) const override;
 

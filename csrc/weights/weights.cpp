@@ -17,6 +17,7 @@ class ColumnWeights final : public Weights {
   Matrix as_matrix() const override {
     return {data_.get(), size_of(type), depth.length * size_of(type)};
   }
+  Index bytes() const override { return depth.length * columns * size_of(type); }
   void unpack(const Matrix& target, const Team& team) const override {
     copy(as_matrix(), target, team);
   }

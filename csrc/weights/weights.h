@@ -9,6 +9,7 @@
 
 namespace fastgemm {
 
+class HalfWeights;
 class PanelWeights;
 
 // Shallower columns would spend more on folding their lanes than tiles waste on empty ones. One
@@ -28,13 +29,18 @@ class Weights {
   Weights(Weights&&) = default;
   virtual ~Weights() = default;
 
-  // A product reads a format with tiles if it has panels, and otherwise with GEMV as a matrix.
+  // A format answers one of these four, which decides how a product reads it.
   virtual const PanelWeights* as_panels() const { return nullptr; }
   virtual Matrix as_matrix() const { return {}; }
-  virtual void unpack(const Matrix& target, const Team& team) const = 0;
+  virtual const HalfWeights* as_halves() const { return nullptr; }
+  virtual const GroupedPanels* as_grouped() const { return nullptr; }
+
+  virtual Index bytes() const = 0;
+  // Writes the matrix that was packed, for the formats that are packed from one.
+  virtual void unpack(const Matrix& /*target*/, const Team& /*team*/) const {}
 
   const Kernel& kernel;
-  const Type type;
+  const Type type;  // that products compute with
   const Slice depth;
   const Index columns;
 };

@@ -48,24 +48,31 @@ def as_array(name: str, value: object) -> Array:
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
-def as_operand(name: str, value: object) -> Array:
+def as_matrix(name: str, value: object) -> Array:
     array = as_array(name, value)
-    if array.dtype in (UINT8, INT8, FLOAT32):
-        return array
-    if array.dtype.kind == "f":
-        remedy = f"use {name}.astype(np.float32), or fastgemm.quantize({name})"
-    elif array.dtype.kind in "iub":
-        remedy = f"if its values fit, use np.asarray({name}).astype(np.int8) or .astype(np.uint8)"
-    else:
-        remedy = "pass an array of one of those"
-    raise TypeError(f"{name} has dtype {array.dtype}, not int8, uint8 or float32; {remedy}")
+    if array.ndim != 2:
+        raise ValueError(f"{name} has shape {array.shape}; pass one (outputs, inputs) matrix")
+    return array
+
+
+def in_memory_order(x: Array, dtype: DType, axis: int | None) -> tuple[Array, int, list[int] | None]:
+    """x as dense `dtype` with its axes from coarse to fine, so that a transposed array needs no copy.
+
+    Also the place of `axis` there, or -1, and the transposition that leads back, if one is needed.
+    """
+    if x.flags.c_contiguous and x.dtype == dtype:
+        return x, -1 if axis is None else axis, None
+    order = sorted(range(x.ndim), key=lambda i: -abs(x.strides[i]))
+    back = [order.index(i) for i in range(x.ndim)]
+    with np.errstate(over="ignore"):
+        return np.asarray(x.transpose(order), dtype, order="C"), -1 if axis is None else back[axis], back
 
 
 def check_pairing(a_name: str, a: DType, b_name: str, b: DType) -> None:
     if (a == FLOAT32) != (b == FLOAT32):
         raise TypeError(
-            f"{a_name} has dtype {a} and {b_name} has dtype {b}; both must be 8-bit or both float32. "
-            "Use fastgemm.quantize on the float32 one, or Linear.from_float"
+            f"{a_name} has dtype {a} and {b_name} has dtype {b}; both must be 8-bit or both floats. "
+            "Use fastgemm.quantize on the float one, or Linear.from_float"
         )
 
 

@@ -114,4 +114,5 @@ def load(
         arrays = dict(archive)
     if version == 1 and kind in ("PackedWeights", "Linear"):
         arrays["in_order"] = np.array(True)  # version 1 summed even the narrowest weights that way
+        arrays["half"] = np.array("")
     return (subclass or Stored._kinds[kind])._from_arrays(arrays)

@@ -12,8 +12,9 @@ import numpy as np
 from distributed import Client, KilledWorker, get_worker
 from numpy.typing import ArrayLike
 
-from ._arrays import Array, as_int, as_operand
+from ._arrays import Array, as_int
 from ._layers.linear import Linear
+from ._ops.operands import as_operand
 from ._runtime.threads import default_threads
 from .reference import best_of
 

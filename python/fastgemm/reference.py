@@ -8,17 +8,30 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Array
+from ._groups import arrays as grouped
+from ._groups import gguf
+from ._groups.groups import BLOCK, Groups
+from ._ops.operands import widened
 from ._ops.packed import PackedWeights
 from ._ops.quantize import quantize
 from ._params.fixed_point import quantize_multiplier
 from ._params.gemm_params import GemmParams
 
-__all__ = ["conv2d", "linear_from_float", "matmul", "matmul_u8", "requantize", "topk"]
+__all__ = [
+    "conv2d",
+    "linear_from_float",
+    "linear_from_gguf",
+    "linear_from_groups",
+    "matmul",
+    "matmul_u8",
+    "requantize",
+    "topk",
+]
 
 
 def matmul(a: ArrayLike, b: ArrayLike | PackedWeights, params: GemmParams | None = None) -> Array:
     left, right = np.asarray(a), b.unpack() if isinstance(b, PackedWeights) else np.asarray(b)
-    p = params or GemmParams()
+    left, right, p = widened(left), widened(right), params or GemmParams()
     rows, columns = np.atleast_2d(left), right[:, None] if right.ndim == 1 else right
     sums = _centered(rows, _per_row(p.a_zero_point)) @ _centered(columns, p.b_zero_point)
     vector_axes = (-2,) * (left.ndim == 1) + (-1,) * (right.ndim == 1)
@@ -75,9 +88,66 @@ def conv2d(
     return _finish(sums, p, dtype)
 
 
-def linear_from_float(x: ArrayLike, weights: ArrayLike, bias: ArrayLike | None = None) -> Array:
-    """What `Linear.from_float(weights, bias)(x)` returns."""
-    values = np.asarray(x)
+def linear_from_gguf(
+    x: ArrayLike, blocks: ArrayLike, type: str | int, bias: ArrayLike | None = None
+) -> Array:
+    """What `Linear.from_gguf(blocks, type, bias)(x)` returns."""
+    return _linear_in_groups(x, gguf.from_gguf(blocks, type), bias)
+
+
+def linear_from_groups(
+    x: ArrayLike,
+    codes: ArrayLike,
+    scales: ArrayLike,
+    zero_points: ArrayLike | None = None,
+    *,
+    bits: int = 4,
+    offsets: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    group: int | None = None,
+) -> Array:
+    """What `Linear.from_groups` returns for `x`, given the same other arguments."""
+    return _linear_in_groups(x, grouped.from_codes(codes, scales, zero_points, bits, offsets, group), bias)
+
+
+@np.errstate(all="ignore")
+def _linear_in_groups(x: ArrayLike, groups: Groups, bias: ArrayLike | None) -> Array:
+    values, weights = widened(np.asarray(x)), groups.integers()
+    padding = [(0, 0)] * (values.ndim - 1) + [(0, -groups.inputs % BLOCK)]
+    blocks = np.pad(values, padding).reshape(*values.shape[:-1], weights.shape[1] // BLOCK, BLOCK)
+    peaks = np.abs(blocks).max(axis=-1, keepdims=True)
+    x_scales = np.where(np.isfinite(peaks), np.maximum(peaks / np.float32(127), np.float32(2**-126)), np.nan)
+    inputs = np.rint(blocks * (1 / x_scales)).reshape(*values.shape[:-1], weights.shape[1])
+    scales, offsets, addends = map(groups.per_step, ("scales", "offsets", "addends"))
+    assert scales is not None
+    total = np.zeros((*values.shape[:-1], len(weights)), np.float32)
+    total += np.asarray(0 if bias is None else bias, np.float32)
+    for i, first in enumerate(range(0, groups.inputs, groups.step)):
+        q, w = inputs[..., first : first + groups.step], weights[:, first : first + groups.step]
+        # These sums are integers below 2**24, and so exact in float32.
+        term = q @ (w if addends is None else w + addends[:, i, None]).T * scales[:, i]
+        if offsets is not None:
+            term = _fused_multiply_add(q.sum(axis=-1, keepdims=True), offsets[:, i], term)
+        total = _fused_multiply_add(term, x_scales[..., first // BLOCK, :], total)
+    return total
+
+
+def _fused_multiply_add(x: Array, y: Array, z: Array) -> Array:
+    """x * y + z with one rounding. An inexact float64 sum is made odd, which no tie can be."""
+    product = x.astype(np.float64) * y
+    total = product + z
+    error = (product - (total - (total - product))) + (z - (total - product))
+    moves = (np.abs(error) > 0) & (total.view(np.int64) % 2 == 0)
+    return np.where(moves, np.nextafter(total, np.copysign(np.inf, error)), total).astype(np.float32)
+
+
+def linear_from_float(
+    x: ArrayLike, weights: ArrayLike, bias: ArrayLike | None = None, *, bits: int = 8, group: int | None = 32
+) -> Array:
+    """What `Linear.from_float(weights, bias, bits=bits, group=group)(x)` returns."""
+    if group is not None:
+        return _linear_in_groups(x, grouped.from_float(weights, bits, group), bias)
+    values = widened(np.asarray(x))
     rows = values.reshape(-1, values.shape[-1])
     finite = np.isfinite(rows).all(axis=1, keepdims=True)
     rows = np.where(finite, rows, np.float32(0))

@@ -36,7 +36,7 @@ class DynamicLinear(nn.Module):  # type: ignore[misc]
             )
         self.in_features, self.out_features = linear.in_features, linear.out_features
         self.layer = Linear.from_float(
-            linear.weight.detach(), None if linear.bias is None else linear.bias.detach()
+            linear.weight.detach(), None if linear.bias is None else linear.bias.detach(), group=None
         )
         self.train(linear.training)
 

@@ -23,14 +23,14 @@ def from_float_oracle(x, w, bias):
     "shape",
     [(1, 70, 33), (53, 27, 70), (67, 100, 1), (200, 3, 5), (7, 2500, 9), (2, 40_000, 5), (5, 4200, 2)],
 )
-def test_from_float(rng, shape):
+def test_from_float_with_a_scale_for_each_row(rng, shape):
     m, k, n = shape
     x, w, bias = (rng.standard_normal(size, f32) for size in ((m, k), (n, k), n))
-    layer, want = fg.Linear.from_float(w, bias), from_float_oracle(x, w, bias)
+    layer, want = fg.Linear.from_float(w, bias, group=None), from_float_oracle(x, w, bias)
     for layout in LAYOUTS.values():
         same(layer(layout(x)), want)
     same(layer(x[-1]), want[-1])
-    same(fg.reference.linear_from_float(x, w, bias), want)
+    same(fg.reference.linear_from_float(x, w, bias, group=None), want)
     assert np.linalg.norm(want - np.einsum("ik,jk", x, w) - bias) < 0.03 * np.linalg.norm(want)
 
 
@@ -39,8 +39,8 @@ def test_from_float_on_unusual_rows(rng, n):
     x, w = rng.standard_normal((30, 37), f32), rng.standard_normal((n, 37), f32) / 1000
     x[0], x[1], x[2], x[3] = 0, np.abs(x[1]), -np.abs(x[2]), x[3] * f32(1e-42)
     x[4, :2], x[5, 36], x[6, 0], x[7, 20], x[8, 1] = (3e38, -3e38), np.nan, np.inf, -np.inf, -np.nan
-    result = fg.Linear.from_float(w, np.ones(n))(x)
-    same(result, fg.reference.linear_from_float(x, w, np.ones(n)))
+    result = fg.Linear.from_float(w, np.ones(n), group=None)(x)
+    same(result, fg.reference.linear_from_float(x, w, np.ones(n), group=None))
     assert np.isnan(result[5:9]).all()
     assert np.isfinite(np.delete(result, range(5, 9), axis=0)).all()
     assert (result[0] == 1).all()
@@ -71,6 +71,9 @@ def test_split_parts_concatenate_to_the_same_bits(rng, parts):
     for layer, data in [
         (fg.Linear(w, fg.GemmParams(bias=w[:, 0])), x),
         (fg.Linear.from_float(w, w[:, 0]), x),
+        (fg.Linear.from_float(w, w[:, 0], group=None), x),
+        (fg.Linear(np.float16(w), fg.GemmParams(bias=w[:, 0])), x),
+        (fg.Linear(np.float16(w)), x[:2]),
         (fg.Linear(operand(rng, w.shape, np.uint8), params), q),
     ]:
         pieces = layer.split(parts)

@@ -187,7 +187,12 @@ def test_nothing_outside_an_array_is_touched(rng, at_end, dtype):
         same(fg.matmul(a, b, params, out=guard(np.zeros_like(want.T)).T), want)
         x = a.astype(np.float32)
         same(fg.quantize(guard(x), axis=1)[0], fg.quantize(x, axis=1)[0])
-        same(fg.Linear.from_float(b.T)(guard(x)), fg.reference.linear_from_float(x, b.T))
+        for group in (None, 16, 32):
+            layer = fg.Linear.from_float(guard(np.float32(b.T)), group=group)
+            want = fg.reference.linear_from_float(x, b.T, group=group)
+            same(layer(guard(x), out=guard(np.zeros_like(want))), want)
+        halves = fg.Linear(guard(np.float16(b.T)))
+        same(halves(guard(np.float16(x))), halves(x))
     for channels, groups, taps in [
         (3, 1, 3),
         (3, 1, 7),

@@ -75,6 +75,19 @@ Whole permute(Vector from, Vector x) {
   return Whole(result);
 }
 
+// Each half of the result comes from the next `Bytes` bytes of x.
+template <class Result, int Bytes, class Function, class Vector>
+Result widen(Function function, Vector x) {
+  Result result;
+  for (int i = 0; i < 2; ++i) {
+    __m128i narrow{};
+    __builtin_memcpy(&narrow, reinterpret_cast<char*>(&x) + i * Bytes, Bytes);
+    const auto wide = function(narrow);
+    __builtin_memcpy(reinterpret_cast<char*>(&result) + i * 32, &wide, 32);
+  }
+  return result;
+}
+
 inline Whole load_masked(std::uint64_t mask, const void* source) {
   Whole x{};
   __builtin_memcpy(&x, source, __builtin_popcountll(mask));  // the kernels mask only prefixes
@@ -92,6 +105,8 @@ inline void store_masked(void* target, std::uint64_t mask, Whole x) {
   simulated::by_halves<simulated::result>([](auto... x) { return function(type(x)...); }, \
                                           __VA_ARGS__)
 #define SIMULATE_INT(name, ...) SIMULATE(Whole, __m256i, _mm256_##name, __VA_ARGS__)
+#define SIMULATE_WIDENING(result, bytes, name, x) \
+  simulated::widen<simulated::result, bytes>([](__m128i y) { return _mm256_##name(y); }, x)
 
 #undef _mm256_dpbusd_avx_epi32
 #undef _mm512_cvt_roundps_epi32
@@ -105,6 +120,10 @@ inline void store_masked(void* target, std::uint64_t mask, Whole x) {
 #define _mm512_cvtps_epi32(x) SIMULATE(Whole, __m256, _mm256_cvtps_epi32, x)
 #define _mm512_fmadd_ps(...) SIMULATE(Floats, __m256, _mm256_fmadd_ps, __VA_ARGS__)
 #define _mm512_max_ps(...) SIMULATE(Floats, __m256, _mm256_max_ps, __VA_ARGS__)
+#define _mm512_cvtepi8_epi32(x) SIMULATE_WIDENING(Whole, 8, cvtepi8_epi32, x)
+#define _mm512_cvtepu16_epi32(x) SIMULATE_WIDENING(Whole, 16, cvtepu16_epi32, x)
+#define _mm512_cvtph_ps(x) SIMULATE_WIDENING(Floats, 16, cvtph_ps, x)
+#define _mm512_shuffle_epi8(...) SIMULATE_INT(shuffle_epi8, __VA_ARGS__)
 #define _mm512_adds_epi16(...) SIMULATE_INT(adds_epi16, __VA_ARGS__)
 #define _mm512_mul_epi32(...) SIMULATE_INT(mul_epi32, __VA_ARGS__)
 #define _mm512_packs_epi16(...) SIMULATE_INT(packs_epi16, __VA_ARGS__)

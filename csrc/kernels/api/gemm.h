@@ -92,6 +92,9 @@ struct GemmKernel {
   // These two return whether they added to the sums.
   bool (*pack_row_major)(const PackWeightsJob&);
   bool (*pack_column_major)(const PackWeightsJob&);
+  // sums += x @ panel, for one dense row and a panel of 16-bit floats. It is null for 8-bit
+  // kernels.
+  void (*multiply_half_panel)(Number, const Byte* x, const Byte* panel, Index depth, float* sums);
   // The rest are null for float32. The first returns null for the less common stages.
   FusedMultiply (*choose_fused)(const StageKind&);
   void (*pack_rows)(const PackRowsJob&);

@@ -10,6 +10,7 @@
 #include "kernels/api/elementwise.h"
 #include "kernels/api/gemm.h"
 #include "kernels/api/gemv.h"
+#include "kernels/api/grouped.h"
 
 namespace fastgemm {
 
@@ -27,6 +28,7 @@ struct Kernel {
   int vector_bytes;
   const Engine *int8, *uint8, *f32;  // by the type of the weights
   const Elementwise* elementwise;
+  const GroupedKernel* grouped;
 
   FASTGEMM_INLINE const Engine& engine(Type weights) const {
     return weights == Type::kInt8 ? *int8 : weights == Type::kUint8 ? *uint8 : *f32;

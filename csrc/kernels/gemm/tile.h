@@ -19,13 +19,6 @@
 namespace fastgemm {
 namespace {
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments name the loop variables
-#define FASTGEMM_EACH_SUM(r, v)               \
-  FASTGEMM_UNROLL                             \
-  for (int r = 0; r < R; ++r) FASTGEMM_UNROLL \
-  for (int v = 0; v < V; ++v)
-// NOLINTEND(bugprone-macro-parentheses)
-
 // Where a tile's sums lie in its registers: here sums[r][v] is vector v of row r.
 struct PlainOrder {
   static constexpr int rows_held(int rows) { return rows; }

@@ -69,7 +69,7 @@ struct RowMajorBlockGemv {
       if (kTraits.outruns_memory) __builtin_prefetch(vector + 96);
       if (steps_to_fetch != 0) prefetch_step();
     }
-    while (steps_to_fetch != 0) prefetch_step();
+    for (Index left = steps_to_fetch; left != 0; --left) prefetch_step();
   }
 
   template <int Locality>

@@ -105,11 +105,11 @@ FASTGEMM_INLINE void for_each_cell(const Columns& columns, bool whole, Add add) 
   for (Index at = columns.begin, body = at + columns.head; at < columns.end;) {
     if (__builtin_expect(at >= body && whole, 1)) {
       for (Index left = (columns.end - at) / Width; left != 0; --left, at += Width)
-        add(Flag<false>{}, at, Index{Width});
+        add(Constant<false>{}, at, Index{Width});
       if (__builtin_expect(at == columns.end, 1)) break;
     }
     const Index bytes = at < body ? columns.head : at_most<Index>(columns.end - at, Width);
-    add(Flag<true>{}, at, bytes);
+    add(Constant<true>{}, at, bytes);
     at += bytes;
   }
 }

@@ -10,7 +10,8 @@ constexpr fastgemm::Traits kTraits{.vector_bytes = 32,
                                    .many_pointers = false,
                                    .aligns_loads = true,
                                    .prefetches = true,
-                                   .outruns_memory = false};
+                                   .outruns_memory = false,
+                                   .shifts_bytes = false};
 
 #include "kernels/simd/partial.h"
 
@@ -19,6 +20,7 @@ namespace {
 
 #define FASTGEMM_X86(name) _mm256_##name
 using Raw = __m256i;
+using HalfRaw = long long __attribute__((vector_size(16)));
 
 FASTGEMM_INLINE Bytes load_first(const Byte* source, Index count) {
   if (count <= 16) return Bytes(_mm256_set_m128i(__m128i{}, __m128i(load_up_to_16(source, count))));
@@ -35,6 +37,10 @@ FASTGEMM_INLINE void store_first(Byte* target, Bytes value, Index count) {
 
 FASTGEMM_INLINE Bytes load_blocks(const Byte* source, Index stride) {
   return Bytes(_mm256_set_m128i(load<__m128i>(source + stride), load<__m128i>(source)));
+}
+
+FASTGEMM_INLINE Ints load_int8_lanes(const Byte* source) {
+  return Ints(_mm256_cvtepi8_epi32(__m128i{load<long long>(source), 0}));
 }
 
 template <class Vector, class Combine>

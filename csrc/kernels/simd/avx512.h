@@ -10,7 +10,8 @@ constexpr fastgemm::Traits kTraits{.vector_bytes = 64,
                                    .many_pointers = false,
                                    .aligns_loads = true,
                                    .prefetches = true,
-                                   .outruns_memory = true};
+                                   .outruns_memory = true,
+                                   .shifts_bytes = false};
 
 #include "kernels/simd/types.h"
 
@@ -19,6 +20,7 @@ namespace {
 
 #define FASTGEMM_X86(name) _mm512_##name
 using Raw = __m512i;
+using HalfRaw = long long __attribute__((vector_size(32)));
 
 FASTGEMM_INLINE __mmask64 first(Index count) { return _bzhi_u64(~0ULL, count); }
 
@@ -35,6 +37,10 @@ FASTGEMM_INLINE Bytes load_blocks(const Byte* source, Index stride) {
   x = _mm512_mask_broadcast_i32x4(x, 0x00F0, load<__m128i>(source + stride));
   x = _mm512_mask_broadcast_i32x4(x, 0x0F00, load<__m128i>(source + 2 * stride));
   return Bytes(_mm512_mask_broadcast_i32x4(x, 0xF000, load<__m128i>(source + 3 * stride)));
+}
+
+FASTGEMM_INLINE Ints load_int8_lanes(const Byte* source) {
+  return Ints(_mm512_cvtepi8_epi32(load<__m128i>(source)));
 }
 
 template <class Vector, class Combine>

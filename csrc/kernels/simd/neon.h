@@ -10,7 +10,8 @@ constexpr fastgemm::Traits kTraits{.vector_bytes = 16,
                                    .many_pointers = true,
                                    .aligns_loads = false,
                                    .prefetches = false,
-                                   .outruns_memory = false};
+                                   .outruns_memory = false,
+                                   .shifts_bytes = true};
 
 #include "kernels/simd/one_block.h"
 #include "kernels/simd/partial.h"
@@ -46,6 +47,21 @@ FASTGEMM_INLINE Bytes permute_lanes(Bytes x, Ints from) {
 }
 
 FASTGEMM_INLINE Floats multiply_add(Floats sum, Floats x, Floats y) { return vfmaq_f32(sum, x, y); }
+FASTGEMM_INLINE Floats fused_multiply_add(Floats sum, Floats x, Floats y) {
+  return multiply_add(sum, x, y);
+}
+
+FASTGEMM_INLINE Bytes look_up(Bytes table, Bytes index) { return vqtbl1q_u8(table, index); }
+
+FASTGEMM_INLINE Ints load_int8_lanes(const Byte* source) {
+  return vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(load<std::uint32_t>(source)))));
+}
+FASTGEMM_INLINE Ints load_uint16_lanes(const Byte* source) {
+  return Ints(vmovl_u16(load<uint16x4_t>(source)));
+}
+FASTGEMM_INLINE Floats load_float16_lanes(const Byte* source) {
+  return vcvt_f32_f16(vreinterpret_f16_u16(load<uint16x4_t>(source)));
+}
 
 // Adding 1.5 * 2**23 leaves the rounded value in the low bits. FCVTNS would share one pipe with
 // the conversion that comes before it.

@@ -8,7 +8,8 @@ constexpr fastgemm::Traits kTraits{.vector_bytes = 16,
                                    .many_pointers = true,
                                    .aligns_loads = false,
                                    .prefetches = false,
-                                   .outruns_memory = false};
+                                   .outruns_memory = false,
+                                   .shifts_bytes = false};
 
 #include "kernels/simd/one_block.h"
 #include "kernels/simd/shifts.h"
@@ -59,6 +60,41 @@ FASTGEMM_INLINE Bytes permute_lanes(Bytes x, Ints from) {
 }
 
 FASTGEMM_INLINE Floats multiply_add(Floats sum, Floats x, Floats y) { return sum + x * y; }
+
+// The same, but certain to round only once. The product is exact in float64. Rounding twice can
+// differ from that only at a tie or among subnormals, and only those take the library's slow fmaf.
+FASTGEMM_INLINE Floats fused_multiply_add(Floats sum, Floats x, Floats y) {
+  for (int i = 0; i < kLanes; ++i) {
+    const double wide = double{x[i]} * y[i] + sum[i];
+    const bool is_tie = (load<std::uint64_t>(&wide) & 0x1FFFFFFF) == 0x10000000;
+    const bool is_subnormal = __builtin_fabs(wide) < 0x1p-126 && wide != 0;
+    sum[i] = is_tie || is_subnormal ? __builtin_fmaf(x[i], y[i], sum[i]) : static_cast<float>(wide);
+  }
+  return sum;
+}
+
+// Byte i of the result is byte index[i], from 0 to 15, of its block of the table.
+FASTGEMM_INLINE Bytes look_up(Bytes table, Bytes index) {
+  for (int i = 0; i < kVectorBytes; ++i) index[i] = table[index[i]];
+  return index;
+}
+
+// These three load kLanes narrow numbers, one into each lane.
+FASTGEMM_INLINE Ints load_int8_lanes(const Byte* source) {
+  const auto* x = reinterpret_cast<const std::int8_t*>(source);
+  return Ints{x[0], x[1], x[2], x[3]};
+}
+FASTGEMM_INLINE Ints load_uint16_lanes(const Byte* source) {
+  const auto x = [source](int i) { return load<std::uint16_t>(source + 2 * i); };
+  return Ints{x(0), x(1), x(2), x(3)};
+}
+FASTGEMM_INLINE Floats load_float16_lanes(const Byte* source) {
+  const Ints half = load_uint16_lanes(source), magnitude = half & 0x7FFF;
+  // The exponent's bias grows by 112, and the exponent of infinity and NaN by twice that.
+  const Ints normal = (magnitude << 13) + (112 << 23) + ((magnitude >= 0x7C00) & 112 << 23);
+  const Ints subnormal = Ints(to_floats(magnitude) * 0x1p-24F);
+  return Floats((magnitude < 0x400 ? subnormal : normal) | (half ^ magnitude) << 16);
+}
 
 // Rounds to nearest, ties to even, and adds a 16-bit addend. It is exact for magnitudes up to
 // 2**21, and larger ones stay large enough to saturate any result.

@@ -15,6 +15,8 @@ struct Traits {
   // The multipliers are faster than L2 can feed them, so even long runs must be prefetched, and a
   // second multiply costs less than a jump between rows.
   bool outruns_memory;
+  // There are shifts of 8-bit lanes, after which a mask is often needless.
+  bool shifts_bytes;
 };
 
 }  // namespace fastgemm

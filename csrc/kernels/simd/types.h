@@ -12,6 +12,12 @@
 #define FASTGEMM_UNROLL _Pragma("GCC unroll 16")
 #define FASTGEMM_VECTORIZE _Pragma("omp simd")
 #define FASTGEMM_INLINED __attribute__((always_inline))  // for lambdas
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments name the loop variables
+#define FASTGEMM_EACH_SUM(r, v)               \
+  FASTGEMM_UNROLL                             \
+  for (int r = 0; r < R; ++r) FASTGEMM_UNROLL \
+  for (int v = 0; v < V; ++v)
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace fastgemm {
 namespace {
@@ -30,10 +36,19 @@ using Unsigneds = std::uint32_t __attribute__((vector_size(kVectorBytes)));
 using Floats = float __attribute__((vector_size(kVectorBytes)));
 
 // Hands a constant to a generic lambda.
-template <bool Value>
-struct Flag {
-  static constexpr bool kValue = Value;
+template <auto Value>
+struct Constant {
+  static constexpr auto kValue = Value;
 };
+
+// Calls action(Constant<i>{}) for each i below Count.
+template <int Count, class Action>
+FASTGEMM_INLINE void for_each_constant(Action action) {
+  if constexpr (Count > 0) {
+    for_each_constant<Count - 1>(action);
+    action(Constant<Count - 1>{});
+  }
+}
 
 template <class T, class U>
 constexpr bool kSame = false;
@@ -74,6 +89,16 @@ FASTGEMM_INLINE T* opaque(T* pointer) {
   return pointer;
 }
 
+// For a loop that is about to read the next Count bytes of one long run.
+template <int Count>
+FASTGEMM_INLINE void prefetch_run(const Byte* next) {
+  constexpr int kAhead = 2048;
+  if constexpr (kTraits.prefetches) {
+    FASTGEMM_UNROLL
+    for (int at = 0; at < Count; at += 64) __builtin_prefetch(next + kAhead + at);
+  }
+}
+
 // Subtracting zero keeps the sign of -0.0, so it folds to a plain broadcast.
 template <class Vector, class T>
 FASTGEMM_INLINE Vector splat(T value) {
@@ -99,6 +124,13 @@ FASTGEMM_INLINE constexpr T at_most(T x, T limit) {
 template <class T>
 FASTGEMM_INLINE constexpr T at_least(T x, T limit) {
   return limit > x ? limit : x;
+}
+
+// Shifts each byte right, or left if Count is negative, and keeps the bits of Mask.
+template <int Count, int Mask>
+FASTGEMM_INLINE Bytes shift_bytes(Bytes x) {
+  const auto shifted = [](auto y) { return Count < 0 ? y << (-Count & 7) : y >> (Count & 7); };
+  return (kTraits.shifts_bytes ? shifted(x) : Bytes(shifted(Unsigneds(x)))) & Byte{Mask};
 }
 
 // A mask with ones in the first `count` bytes.

@@ -33,6 +33,20 @@ FASTGEMM_INLINE Zipped zip(Bytes left, Bytes right) {
 FASTGEMM_INLINE Floats multiply_add(Floats sum, Floats x, Floats y) {
   return FASTGEMM_X86(fmadd_ps)(x, y, sum);
 }
+FASTGEMM_INLINE Floats fused_multiply_add(Floats sum, Floats x, Floats y) {
+  return multiply_add(sum, x, y);
+}
+
+FASTGEMM_INLINE Bytes look_up(Bytes table, Bytes index) {
+  return Bytes(FASTGEMM_X86(shuffle_epi8)(Raw(table), Raw(index)));
+}
+
+FASTGEMM_INLINE Ints load_uint16_lanes(const Byte* source) {
+  return Ints(FASTGEMM_X86(cvtepu16_epi32)(load<HalfRaw>(source)));
+}
+FASTGEMM_INLINE Floats load_float16_lanes(const Byte* source) {
+  return FASTGEMM_X86(cvtph_ps)(load<HalfRaw>(source));
+}
 
 // Adding 1.5 * 2**23 leaves the rounded value in the low bits, unless the sum is negative.
 FASTGEMM_INLINE Ints round_to_int(Floats x, Ints addend) {

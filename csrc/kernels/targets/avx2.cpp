@@ -55,10 +55,35 @@ struct WideningLoop {
   }
 };
 
+// VPMADDUBSW cannot saturate on narrow values, and several of its results can be added in 16 bits.
+// Values of 8 bits move their signs onto the inputs, which are never -128.
+struct ShortStepDot : PlainStepDot<1, 1> {
+  template <int Bits, int R, int V, int Quads, class Input>
+  static FASTGEMM_INLINE void add(Ints (&sums)[R][V], const Input* x, const Bytes (&w)[V][Quads]) {
+    constexpr int kChain = at_most(products_in_short(Bits) / 2, Quads);
+    Shorts pairs[R][V];
+    FASTGEMM_UNROLL
+    for (int q = 0; q < Quads; ++q) {
+      FASTGEMM_EACH_SUM (r, v) {
+        const auto a = Raw(broadcast<WideningDot>(x[r].codes + 4 * q)), b = Raw(w[v][q]);
+        const auto products =
+            Shorts(Bits == 8 ? _mm256_maddubs_epi16(_mm256_abs_epi8(b), _mm256_sign_epi8(a, b))
+                             : _mm256_maddubs_epi16(b, a));
+        pairs[r][v] = q % kChain == 0 ? products : pairs[r][v] + products;
+        keep_in_register(pairs[r][v]);
+        if ((q + 1) % kChain != 0) continue;
+        sums[r][v] += Ints(_mm256_madd_epi16(Raw(pairs[r][v]), _mm256_set1_epi16(1)));
+        keep_in_register(sums[r][v]);
+      }
+    }
+  }
+};
+
 constexpr Engine kInteger{
     true, describe_gemm<WideningLoop, WideningDot>(/*block_depth=*/1024, /*macs_per_cycle=*/32),
     describe_gemv<WideningDot>(/*most_vectors=*/8),
     describe_depthwise<WideningDot>(/*most_group_outputs=*/8)};
+constexpr GroupedKernel kGrouped = describe_grouped<ShortStepDot>(/*macs_per_cycle=*/40);
 
 }  // namespace
 
@@ -68,7 +93,7 @@ constexpr Engine kAvx2F32{
     describe_gemv<F32Dot>(/*most_vectors=*/40),
     describe_depthwise<F32Dot>(/*most_group_outputs=*/7)};
 constexpr Elementwise kAvx2Elementwise = describe_elementwise();
-const Kernel kAvx2{"avx2",    "avx2 fma", kVectorBytes,     &kInteger,
-                   &kInteger, &kAvx2F32,  &kAvx2Elementwise};
+const Kernel kAvx2{"avx2",    "avx2 fma f16c", kVectorBytes,      &kInteger,
+                   &kInteger, &kAvx2F32,       &kAvx2Elementwise, &kGrouped};
 
 }  // namespace fastgemm

@@ -25,13 +25,15 @@ constexpr Engine kF32{
     describe_gemv<F32Dot>(/*most_vectors=*/56),
     describe_depthwise<F32Dot>(/*most_group_outputs=*/16)};
 constexpr Elementwise kElementwise = describe_elementwise();
+constexpr GroupedKernel kGrouped =
+    describe_grouped<QuadStepDot<VnniDot, 4, 2>>(/*macs_per_cycle=*/96);
 
 }  // namespace
 
 const Kernel kAvx512Vnni{
-    "avx512_vnni", "avx2 fma bmi2 avx512f avx512dq avx512bw avx512vl avx512_vnni",
+    "avx512_vnni", "avx2 fma f16c bmi2 avx512f avx512dq avx512bw avx512vl avx512_vnni",
     kVectorBytes,  &kInteger,
     &kInteger,     &kF32,
-    &kElementwise};
+    &kElementwise, &kGrouped};
 
 }  // namespace fastgemm

@@ -19,10 +19,12 @@ constexpr Engine kInteger{true,
                               /*block_depth=*/1024, /*macs_per_cycle=*/64),
                           describe_gemv<VnniDot>(/*most_vectors=*/36),
                           describe_depthwise<VnniDot>(/*most_group_outputs=*/8)};
+constexpr GroupedKernel kGrouped =
+    describe_grouped<QuadStepDot<VnniDot, 4, 1>>(/*macs_per_cycle=*/48);
 
 }  // namespace
 
-const Kernel kAvxVnni{"avx_vnni", "avx2 fma avx_vnni", kVectorBytes,     &kInteger,
-                      &kInteger,  &kAvx2F32,           &kAvx2Elementwise};
+const Kernel kAvxVnni{"avx_vnni", "avx2 fma f16c avx_vnni", kVectorBytes, &kInteger, &kInteger,
+                      &kAvx2F32,  &kAvx2Elementwise,        &kGrouped};
 
 }  // namespace fastgemm

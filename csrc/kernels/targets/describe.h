@@ -10,7 +10,9 @@
 #include "kernels/gemm/fused.h"
 #include "kernels/gemm/pack_weights.h"
 #include "kernels/gemv/column_major.h"
+#include "kernels/gemv/half.h"
 #include "kernels/gemv/row_major.h"
+#include "kernels/grouped/multiply.h"
 #include "kernels/output/bias.h"
 #include "kernels/output/choose.h"
 #include "kernels/targets/registry.h"
@@ -42,10 +44,13 @@ constexpr GemmKernel describe_gemm(int block_depth, int macs_per_cycle,
                   WeightPacker<Loop, Dot>::column_major,
                   nullptr,
                   nullptr,
+                  nullptr,
                   nullptr};
   if constexpr (Loop::kElement == 1) {
     gemm.choose_fused = choose_usual<FusedTiles<SafeLoop>>;
     gemm.pack_rows = pack_rows<Loop, Dot>;
+  } else {
+    gemm.multiply_half_panel = multiply_half_panel<Loop::kVectors>;
   }
   if constexpr (!kSame<SafeLoop, Loop>) gemm.is_safe = SafeLoop::is_safe;
   return gemm;
@@ -79,9 +84,17 @@ constexpr DepthwiseKernel describe_depthwise(int most_group_outputs, int lowest_
   return depthwise;
 }
 
+// Both are StepDots (grouped/step_dot.h).
+template <class Dot, class RowDot = Dot>
+constexpr GroupedKernel describe_grouped(int macs_per_cycle) {
+  using G = Grouped<Dot, RowDot>;
+  return {kGroupedColumns, macs_per_cycle, G::inputs_bytes, G::quantize, G::multiply};
+}
+
 constexpr Elementwise describe_elementwise() {
   return {choose_stage,  add_bias,      quantize,   dequantize,     measure_rows, measure_columns,
-          choose_scales, quantize_rows, row_maxima, mark_not_below, copy,         repeat};
+          choose_scales, quantize_rows, row_maxima, mark_not_below, copy,         repeat,
+          widen_numbers};
 }
 
 }  // namespace

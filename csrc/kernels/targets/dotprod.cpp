@@ -17,10 +17,11 @@ constexpr Engine kUnsigned{
     describe_gemm<LaneLoop<Udot>, Udot>(/*block_depth=*/1536, /*macs_per_cycle=*/32,
                                         /*unsigned_columns=*/true),
     kInteger.gemv, kInteger.depthwise};
+constexpr GroupedKernel kGrouped = describe_grouped<QuadStepDot<Sdot, 2, 2>>(/*macs_per_cycle=*/22);
 
 }  // namespace
 
-const Kernel kDotprod{"dotprod",  "asimd asimddp", kVectorBytes,     &kInteger,
-                      &kUnsigned, &kNeonF32,       &kNeonElementwise};
+const Kernel kDotprod{"dotprod",  "asimd asimddp", kVectorBytes,      &kInteger,
+                      &kUnsigned, &kNeonF32,       &kNeonElementwise, &kGrouped};
 
 }  // namespace fastgemm

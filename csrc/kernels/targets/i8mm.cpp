@@ -70,13 +70,50 @@ struct SmmlaLoop {
   }
 };
 
+// Its sums are in square order too.
+struct SmmlaStepDot {
+  static constexpr int kRows = 2, kVectors = 2, kPair = 2;
+  static constexpr bool kUnsignedValues = false;
+
+  // Two quads of four columns become eight depths of the left two, and of the right two.
+  template <int Quads>
+  static FASTGEMM_INLINE void arrange(Bytes (&w)[Quads]) {
+    FASTGEMM_UNROLL
+    for (int q = 0; q < Quads; q += 2) zip_all<4, 2>(w + q);
+  }
+
+  static FASTGEMM_INLINE Floats columns(Floats c, int r) {
+    const Zipped halves = zip<8>(Bytes(c), Bytes(c));
+    return Floats(r % 2 == 0 ? halves.low : halves.high);
+  }
+
+  static FASTGEMM_INLINE void exchange(Floats* sums) {
+    const Zipped pair = zip<8>(Bytes(sums[0]), Bytes(sums[1]));
+    sums[0] = Floats(pair.low);
+    sums[1] = Floats(pair.high);
+  }
+
+  template <int Bits, int R, int V, int Quads, class Input>
+  static FASTGEMM_INLINE void add(Ints (&sums)[R][V], const Input* x, const Bytes (&w)[V][Quads]) {
+    FASTGEMM_UNROLL
+    for (int q = 0; q < Quads; q += 2) {
+      FASTGEMM_EACH_SUM (r, v) {
+        const auto a = load<SignedBytes>(x[r / 2].codes + q * 8);
+        sums[r][v] = vmmlaq_s32(sums[r][v], a, SignedBytes(w[v][q + r % 2]));
+      }
+    }
+  }
+};
+
 constexpr Engine kInteger{
     true, describe_gemm<SmmlaLoop, Sdot>(/*block_depth=*/2048, /*macs_per_cycle=*/128),
     describe_gemv<Sdot>(/*most_vectors=*/5), describe_depthwise<Sdot>(/*most_group_outputs=*/8)};
+constexpr GroupedKernel kGrouped =
+    describe_grouped<SmmlaStepDot, QuadStepDot<Sdot, 1, 2>>(/*macs_per_cycle=*/64);
 
 }  // namespace
 
 const Kernel kI8mm{"i8mm",    "asimd asimddp i8mm", kVectorBytes, &kInteger, &kInteger,
-                   &kNeonF32, &kNeonElementwise};
+                   &kNeonF32, &kNeonElementwise,    &kGrouped};
 
 }  // namespace fastgemm

@@ -150,12 +150,38 @@ struct Fmla : F32Dot {
   }
 };
 
+// SMLAL adds as many quads in 16 bits as the width of the values allows.
+struct SmullStepDot : PlainStepDot<1, 2> {
+  template <int Bits, int R, int V, int Quads, class Input>
+  static FASTGEMM_INLINE void add(Ints (&sums)[R][V], const Input* x, const Bytes (&w)[V][Quads]) {
+    constexpr int kChain = at_most(products_in_short(Bits), Quads);
+    Shorts low[R][V], high[R][V];  // four lanes for each of two columns
+    Ints left[R][V], right[R][V];  // two lanes for each
+    FASTGEMM_UNROLL
+    for (int q = 0; q < Quads; ++q) {
+      FASTGEMM_EACH_SUM (r, v) {
+        const Bytes a = broadcast<WordDot>(x[r].codes + 4 * q), b = w[v][q];
+        const bool starts = q % kChain == 0, is_first = q < kChain;
+        low[r][v] = starts ? vmull_s8(low_half(a), low_half(b))
+                           : vmlal_s8(low[r][v], low_half(a), low_half(b));
+        high[r][v] = starts ? vmull_high_s8(SignedBytes(a), SignedBytes(b))
+                            : vmlal_high_s8(high[r][v], SignedBytes(a), SignedBytes(b));
+        if ((q + 1) % kChain != 0) continue;
+        left[r][v] = is_first ? vpaddlq_s16(low[r][v]) : vpadalq_s16(left[r][v], low[r][v]);
+        right[r][v] = is_first ? vpaddlq_s16(high[r][v]) : vpadalq_s16(right[r][v], high[r][v]);
+      }
+    }
+    FASTGEMM_EACH_SUM (r, v) sums[r][v] += add_pairs(left[r][v], right[r][v]);
+  }
+};
+
 constexpr Engine kInteger{
     true,
     describe_gemm<SmullLoop<false>, WideningDot, SmullLoop<true>>(/*block_depth=*/768,
                                                                   /*macs_per_cycle=*/8),
     describe_gemv<WideningDot>(/*most_vectors=*/4),
     describe_depthwise<LanewiseDot, WordDot>(/*most_group_outputs=*/8, /*lowest_weight=*/-127)};
+constexpr GroupedKernel kGrouped = describe_grouped<SmullStepDot>(/*macs_per_cycle=*/6);
 
 }  // namespace
 
@@ -163,7 +189,7 @@ constexpr Engine kNeonF32{
     false, describe_gemm<LaneLoop<Fmla>, Fmla>(/*block_depth=*/320, /*macs_per_cycle=*/8),
     describe_gemv<Fmla>(/*most_vectors=*/4), describe_depthwise<Fmla>(/*most_group_outputs=*/3)};
 constexpr Elementwise kNeonElementwise = describe_elementwise();
-const Kernel kNeon{"neon",    "asimd",   kVectorBytes,     &kInteger,
-                   &kInteger, &kNeonF32, &kNeonElementwise};
+const Kernel kNeon{"neon",    "asimd",   kVectorBytes,      &kInteger,
+                   &kInteger, &kNeonF32, &kNeonElementwise, &kGrouped};
 
 }  // namespace fastgemm

@@ -26,9 +26,12 @@ constexpr Engine kF32{
     describe_gemv<F32Dot>(/*most_vectors=*/4),
     describe_depthwise<F32Dot>(/*most_group_outputs=*/3)};
 constexpr Elementwise kElementwise = describe_elementwise();
+constexpr GroupedKernel kGrouped =
+    describe_grouped<QuadStepDot<PlainDot, 1, 1>>(/*macs_per_cycle=*/2);
 
 }  // namespace
 
-const Kernel kPortable{"portable", "", kVectorBytes, &kInteger, &kInteger, &kF32, &kElementwise};
+const Kernel kPortable{"portable", "",    kVectorBytes,  &kInteger,
+                       &kInteger,  &kF32, &kElementwise, &kGrouped};
 
 }  // namespace fastgemm

@@ -132,7 +132,8 @@ class Walk {
     const auto interleaved = [&](Band& band, Index tap) {
       const Byte* four[4];
       // Rows past the filter's last meet zero weights.
-      for (Index r = 0; r < 4; ++r) four[r] = tap + r < rows ? row(band, tap + r) : four[r - 1];
+      for (Index r = 0; r < 4; ++r)
+        four[r] = r == 0 || tap + r < rows ? row(band, tap + r) : four[r - 1];
       Byte* mixed = scratch_.take(align_up(band.span * job_.channels, kMaxVectorBytes) * 4);
       filter_.loops.interleave_rows(four, band.span * job_.channels, mixed);
       return mixed;

@@ -21,7 +21,10 @@ bool is_tiny_batch(const Product& p) {
 
 void choose_path(const Product& p, Blocking& blocking) {
   if (p.b_is_packed) {
-    if (p.panels == nullptr) blocking.path = Path::kGemvColumnMajor;
+    blocking.path = p.grouped != nullptr  ? Path::kGrouped
+                    : p.halves != nullptr ? (p.m <= 3 ? Path::kHalfGemv : Path::kTiles)
+                    : p.panels != nullptr ? Path::kTiles
+                                          : Path::kGemvColumnMajor;
     return;
   }
   blocking.few_rows = p.m < p.n;
@@ -79,8 +82,8 @@ void block_tiles(const Product& p, Blocking& blocking) {
   // Packing does not pay if b stays in L1 anyway, or if only a few tiles will read it. In the
   // second case they go across it in shallow slices, so that the hardware can prefetch its rows.
   const bool few_tiles = level > CacheLevel::kL2 && p.m <= 3 * gemm.tile_rows;
-  blocking.b_in_place = p.b_type == Type::kFloat32 && p.panels == nullptr &&
-                        p.b.column_stride == 4 && (level == CacheLevel::kL1 || few_tiles);
+  blocking.b_in_place = p.b_type == Type::kFloat32 && !p.b_is_packed && p.b.column_stride == 4 &&
+                        (level == CacheLevel::kL1 || few_tiles);
   if (blocking.b_in_place && few_tiles) blocking.block_depth = 64;
   if (level == CacheLevel::kL1 && depth <= blocking.block_depth) return;
   if (p.panels != nullptr && p.m <= gemm.tile_rows)
@@ -106,6 +109,22 @@ void block_tiles(const Product& p, Blocking& blocking) {
         task_side(kMaxTaskSums / std::min(p.m, blocking.task_rows), kMaxPanelColumns);
 }
 
+void block_half_gemv(const Product& p, Blocking& blocking) {
+  blocking.task_rows = p.m;
+  blocking.task_columns = kMaxTaskSide;
+  blocking.block_depth = p.m == 1 ? 1024 : 256;
+}
+
+// Every panel reads all the quantized rows of a block, which should therefore stay in L2. But there
+// must be enough of them to repay the decoding.
+void block_grouped(const Product& p, Blocking& blocking) {
+  const Index row_bytes = p.kernel->grouped->inputs_bytes(*p.grouped, 2) / 2;
+  blocking.block_rows = std::clamp(tuning.l2_room() / (row_bytes + 1), kRowStep, 3 * kRowStep);
+  blocking.block_depth = p.depth.length;
+  blocking.task_rows = kMaxTaskSide;
+  blocking.task_columns = 8 * kMaxTaskSide;
+}
+
 // Cuts the tasks down until each thread has some.
 void share_out(const Product& p, Blocking& blocking) {
   const Index threads = blocking.threads, items = p.batch_size();
@@ -117,9 +136,10 @@ void share_out(const Product& p, Blocking& blocking) {
   // Tasks that divide the rows each read all of b. Those that divide the columns each read, and
   // perhaps quantize, all of a, and share cache lines of the result.
   const Index rows_weight = p.quantizes_rows ? 4 : size_of(p.plan->stage.result) >= 4 ? 2 : 1;
-  const bool by_rows = blocking.path == Path::kTiles
-                           ? p.m * rows_weight >= p.n || p.n < threads * panel
-                           : !blocking.few_rows;
+  const bool by_rows =
+      blocking.path == Path::kTiles     ? p.m * rows_weight >= p.n || p.n < threads * panel
+      : blocking.path == Path::kGrouped ? p.m >= threads * kRowStep || p.n < threads * panel
+                                        : !blocking.few_rows && blocking.path != Path::kHalfGemv;
   const Index others = items * (by_rows ? across : down), extent = by_rows ? p.m : p.n;
   // Spare tasks let fast threads relieve slow ones, but each repeats some packing.
   const Index each = extent >= 1024 * threads && blocking.path != Path::kGemvRowMajor ? 4 : 1;
@@ -136,6 +156,11 @@ void share_out(const Product& p, Blocking& blocking) {
 double estimate_cycles(const Product& p) {
   const auto m = static_cast<double>(p.m), n = static_cast<double>(p.n),
              k = static_cast<double>(p.depth.elements());
+  if (p.grouped != nullptr) {
+    // Decoding costs about as much as one more row, and quantizing as 64 more columns.
+    return (m + 1) * (n + 64) * (k + 16) / p.kernel->grouped->macs_per_cycle *
+           static_cast<double>(p.batch_size());
+  }
   const double moved =
       (m * static_cast<double>(size_of(p.a_type)) + n * static_cast<double>(size_of(p.b_type))) *
           k +
@@ -148,9 +173,13 @@ double estimate_cycles(const Product& p) {
 Blocking choose_blocking(const Product& p, const Team& team) {
   Blocking blocking;
   choose_path(p, blocking);
-  (blocking.path == Path::kGemvRowMajor || blocking.path == Path::kGemvColumnMajor
-       ? block_gemv
-       : block_tiles)(p, blocking);
+  switch (blocking.path) {
+    case Path::kGemvRowMajor:
+    case Path::kGemvColumnMajor: block_gemv(p, blocking); break;
+    case Path::kHalfGemv: block_half_gemv(p, blocking); break;
+    case Path::kGrouped: block_grouped(p, blocking); break;
+    default: block_tiles(p, blocking);
+  }
   if (p.plan->integer_sums && p.depth.elements() > kSpanDepth) {
     // Such a task also keeps all its sums in 64 bits.
     blocking.task_rows = std::min<Index>(blocking.task_rows, 240);

@@ -6,7 +6,14 @@
 
 namespace fastgemm {
 
-enum class Path : std::uint8_t { kTiles, kGemvRowMajor, kGemvColumnMajor, kTinyBatch };
+enum class Path : std::uint8_t {
+  kTiles,
+  kGemvRowMajor,
+  kGemvColumnMajor,
+  kTinyBatch,
+  kHalfGemv,
+  kGrouped
+};
 
 // The name of each path and what it does, for explain().
 constexpr const char* kPathTexts[][2] = {
@@ -14,7 +21,9 @@ constexpr const char* kPathTexts[][2] = {
     {"gemv_row_major", "one operand is a few vectors, so the other is read once, across its depth"},
     {"gemv_column_major",
      "one operand is a few vectors, so the other is read once, along its depth"},
-    {"tiny_batch", "the matrices are so small that each lane of a vector takes one of them"}};
+    {"tiny_batch", "the matrices are so small that each lane of a vector takes one of them"},
+    {"half_gemv", "there are few rows, so each widens the 16-bit floats of b as it reads them"},
+    {"grouped", "each step of the weights is decoded once, and the quantized rows pass by it"}};
 
 // These bound the per-row and per-column arrays of a task. GEMV may take more columns, because
 // whole rows of the matrix stream best.

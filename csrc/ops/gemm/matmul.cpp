@@ -20,6 +20,8 @@ bool Matmul::prepare(const Array& a, const Weights& b, const Plans& plans) {
   p_.n = b.columns;
   p_.b = b.as_matrix();
   p_.panels = b.as_panels();
+  p_.halves = b.as_halves();
+  p_.grouped = b.as_grouped();
   p_.b_is_packed = true;
   return prepare_rows(a, nullptr, b.depth.length, plans);
 }

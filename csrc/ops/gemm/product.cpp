@@ -12,7 +12,7 @@ Product Product::item(Index index) const {
   Product p = *this;
   p.to.first_sink_row = index * m;
   if (has_channel_groups) {
-    p.panels += index;
+    p.panels += index;  // NOLINT(bugprone-pointer-arithmetic-on-polymorphic-object): a final class
     p.to.first_parameter = index * n;
   }
   for (int i = axis_count - 1; i >= 0; --i) {
@@ -54,7 +54,12 @@ void run_product(const Product& p, Team team) {
   if (blocking.path == Path::kTinyBatch) return run_tiny_batch(p, team);
   const auto run = [&](const Product& item, Range rows, Range columns, Worker& worker) {
     Task task(item, rows, columns, worker);
-    (blocking.path == Path::kTiles ? run_tiles : run_gemv)(task, blocking);
+    switch (blocking.path) {
+      case Path::kTiles: return run_tiles(task, blocking);
+      case Path::kGrouped: return run_grouped(task, blocking);
+      case Path::kHalfGemv: return run_half_gemv(task, blocking);
+      default: return run_gemv(task, blocking);
+    }
   };
   // A small product cannot afford the divisions below.
   if (blocking.task_rows >= p.m && blocking.task_columns >= p.n) {

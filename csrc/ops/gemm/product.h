@@ -35,8 +35,10 @@ struct Product {
   bool quantizes_rows = false;  // `a` holds float32, and a_type is what it becomes
 
   Matrix b;
-  const PanelWeights* panels = nullptr;  // in place of b
-  bool b_is_packed = false;              // as panels, or as columns for GEMV
+  bool b_is_packed = false;  // as columns for GEMV, or as one of these three in its place
+  const PanelWeights* panels = nullptr;
+  const HalfWeights* halves = nullptr;
+  const GroupedPanels* grouped = nullptr;
 
   Destination to;
 

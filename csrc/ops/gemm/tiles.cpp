@@ -3,6 +3,7 @@
 #include "ops/gemm/paths.h"
 #include "ops/gemm/rows.h"
 #include "ops/gemm/terms.h"
+#include "weights/half.h"
 
 namespace fastgemm {
 namespace {
@@ -82,6 +83,7 @@ class TileLoops {
     bool* safe = layout.checks_safety() ? task_.scratch.take<bool>(layout.count()) : nullptr;
     if (safe != nullptr) std::fill_n(safe, layout.count(), true);
     b_ = layout.at(task_.scratch.take(layout.bytes()), safe);
+    if (p_.halves != nullptr) return p_.halves->widen(slice, task_.columns, b_);
     layout.pack(p_.b.from(slice.begin, task_.columns.begin), slice.length, task_.columns.size(), b_,
                 column_sums_, task_.scratch);
   }

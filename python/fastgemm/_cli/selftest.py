@@ -12,6 +12,7 @@ import numpy as np
 import fastgemm as fg
 
 from .._arrays import Array
+from .._groups.gguf import TYPES as GGUF_TYPES
 
 # A description, fastgemm's call, and the reference's result.
 Case = tuple[str, Callable[[], Any], Any]
@@ -45,7 +46,7 @@ def _cases() -> Iterator[Case]:
                 name, want = f"matmul {m}x{k}x{n} {a.dtype} {b.dtype}", fg.reference.matmul(a, b, params)
                 yield name, partial(fg.matmul, a, b, params), want
                 yield f"{name} column-major", partial(fg.matmul, a, np.asfortranarray(b), params), want
-                yield f"{name} packed", partial(_through_linear, a, b, params), want
+                yield f"{name} packed", partial(_call, a, fg.Linear, b.T, params), want
             yield f"topk {m}x{k}x{n}", partial(fg.topk, a, b, min(n, 5)), fg.reference.topk(a, b, min(n, 5))
         for channels, groups, stride in [
             (3, 1, 2),
@@ -69,12 +70,28 @@ def _cases() -> Iterator[Case]:
     extremes = np.full((8, 48), -128, np.int8)
     yield "all -128", partial(fg.matmul, extremes, extremes.T), np.full((8, 8), 48 * 128 * 128)
     x, w = rng.standard_normal((2, 30, 70), np.float32)
-    yield "from_float", lambda: fg.Linear.from_float(w)(x), fg.reference.linear_from_float(x, w)
-    yield "quantize", lambda: fg.quantize(x, scale=0.01)[0], np.clip(np.rint(x / np.float32(0.01)), -128, 127)
+    for group in (None, 16, 32):
+        want = fg.reference.linear_from_float(x, w, group=group)
+        yield f"from_float group={group}", partial(_call, x, fg.Linear.from_float, w, group=group), want
+    for rows in (1, 7):
+        x = rng.standard_normal((rows, 512), np.float32)
+        for name, kind in GGUF_TYPES.items():
+            blocks = operand("u1", 37, 512 // kind.inputs * kind.size)
+            blocks[blocks & 0x7C == 0x7C] ^= 0x40  # so that no two bytes make an infinite float16
+            blocks[:, :: kind.size] &= 0x7F  # nor one byte a vast power of two
+            want = fg.reference.linear_from_gguf(x, blocks, name)
+            yield f"from_gguf {name} {rows} rows", partial(_call, x, fg.Linear.from_gguf, blocks, name), want
+        arrays = operand("u1", 37, 512), rng.standard_normal((37, 8)), operand("u1", 37, 8)
+        want = fg.reference.linear_from_groups(x, *arrays, bits=8)
+        yield f"from_groups {rows} rows", partial(_call, x, fg.Linear.from_groups, *arrays, bits=8), want
+        a, halves = operand("f4", rows, 99), operand("f4", 37, 99).astype(np.float16)
+        yield f"float16 {rows} rows", partial(_call, a, fg.Linear, halves), fg.reference.matmul(a, halves.T)
+    yield "quantize", lambda: fg.quantize(w, scale=0.01)[0], np.clip(np.rint(w / np.float32(0.01)), -128, 127)
 
 
-def _through_linear(a: Array, b: Array, params: fg.GemmParams) -> Array:
-    return fg.Linear(b.T, params)(a)
+def _call(x: Array, make: Callable[..., fg.Linear], *arguments: Any, **options: Any) -> Array:
+    """The layer is made here, so that it belongs to the kernel under test."""
+    return make(*arguments, **options)(x)
 
 
 def run() -> int:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _fastgemm
-from .._arrays import Array, as_int, as_operand, check_pairing, write_into
+from .._arrays import Array, as_int, check_pairing, write_into
+from .._ops.operands import as_operand
 from .._params.gemm_params import PER_ROW, GemmParams, as_params
 from .._params.plans import layer_plans, plans_for, result_dtype
 from .._runtime import kernels

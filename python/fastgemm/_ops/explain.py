@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _fastgemm
@@ -40,6 +41,7 @@ def explain(a: ArrayLike, b: ArrayLike | PackedWeights, params: GemmParams | Non
     product = check_product(a, b, as_params(params))
     facts = _fastgemm.explain(kernels.current_index(), product.a, product.native_b, product.plans)
     weights, path = product.b, facts["path"]
+    assert isinstance(weights, np.ndarray | PackedWeights)
     if isinstance(weights, PackedWeights):
         kernel, reason = weights.kernel, "it packed b"
     else:

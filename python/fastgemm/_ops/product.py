@@ -4,14 +4,30 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import zip_longest
+from typing import Protocol
+
+import numpy as np
 
 from .. import _fastgemm
-from .._arrays import Array, DType, as_int, as_operand, check_pairing, write_into
+from .._arrays import Array, DType, as_int, check_pairing, write_into
 from .._fastgemm import Plans
 from .._params.gemm_params import PER_COLUMN, PER_ROW, GemmParams
 from .._params.plans import plans_for, result_dtype
 from .._runtime.kernels import current_index
+from .operands import as_operand
 from .packed import PackedWeights
+
+
+class Packed(Protocol):
+    """Weights in any packed format."""
+
+    _native: _fastgemm.Weights
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    def kernel(self) -> str: ...
 
 
 @dataclass
@@ -19,14 +35,14 @@ class Product:
     """Operands that are known to match each other and their params."""
 
     a: Array
-    b: Array | PackedWeights
+    b: Array | Packed
     plans: Plans
     shape: tuple[int, ...]
     dtype: DType
 
     @property
     def native_b(self) -> object:
-        return self.b._native if isinstance(self.b, PackedWeights) else self.b
+        return self.b if isinstance(self.b, np.ndarray) else self.b._native
 
     def multiply(self, out: object) -> Array:
         def run(target: Array | None) -> Array | None:
@@ -44,12 +60,13 @@ class Product:
 def check_product(a: object, b: object, params: GemmParams, names: tuple[str, str] = ("a", "b")) -> Product:
     left = as_operand(names[0], a)
     right = b if isinstance(b, PackedWeights) else as_operand(names[1], b)
-    check_pairing(names[0], left.dtype, names[1], right.dtype)
+    b_dtype = right._dtype if isinstance(right, PackedWeights) else right.dtype
+    check_pairing(names[0], left.dtype, names[1], b_dtype)
     shape = _result_shape(left.shape, right.shape)
     params._check_length(PER_ROW, left.shape[-2] if left.ndim > 1 else 1, f"rows of {names[0]}")
     params._check_length(PER_COLUMN, right.shape[-1] if len(right.shape) > 1 else 1, f"columns of {names[1]}")
     return Product(
-        left, right, plans_for(params, left.dtype, right.dtype), shape, result_dtype(params, left.dtype)
+        left, right, plans_for(params, left.dtype, b_dtype), shape, result_dtype(params, left.dtype)
     )
 
 

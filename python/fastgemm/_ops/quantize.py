@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .. import _fastgemm
-from .._arrays import FLOAT32, INT8, RANGES, UINT8, Array, DType, as_array, as_dtype, as_int
+from .._arrays import FLOAT32, INT8, RANGES, UINT8, Array, DType, as_array, as_dtype, as_int, in_memory_order
 from .._params.values import as_integers, as_scales, is_vector
 from .._runtime.kernels import current_index
+from .operands import widened
 
 
 def quantize(
@@ -41,7 +42,7 @@ def quantize_as(
     scale: Any = None,
     zero_point: Any = None,
 ) -> tuple[Array, Any, Any]:
-    if x.dtype.kind not in "fiu":
+    if (x := widened(x)).dtype.kind not in "fiu":
         raise TypeError(f"{name} has dtype {x.dtype}; pass real numbers")
     axis = _as_axis(axis, x)
     low, high = RANGES[dtype]
@@ -57,7 +58,7 @@ def quantize_as(
     elif zero_point is not None:
         raise ValueError(f"zero_point is {zero_point!r} but there is no scale; pass both, or neither")
     symmetric = low < 0 if symmetric is None else bool(symmetric)
-    dense, place, back = _in_memory_order(x, FLOAT32, axis)
+    dense, place, back = in_memory_order(x, FLOAT32, axis)
     result = _fastgemm.convert(current_index(), dense, place, dtype, symmetric, scale, zero_point)
     if result is None:
         fault = "NaN" if scale is not None else "NaN or a value that is infinite in float32"
@@ -78,23 +79,10 @@ def dequantize(
     axis = _as_axis(axis, values)
     scales = _along(values, axis, "scale", as_scales("scale", scale, "index"))
     zeros = _along(values, axis, "zero_point", as_integers("zero_point", zero_point, "index", *limits))
-    dense, place, back = _in_memory_order(values, values.dtype, axis)
+    dense, place, back = in_memory_order(values, values.dtype, axis)
     result = _fastgemm.convert(current_index(), dense, place, FLOAT32, False, scales, zeros)
     assert result is not None
     return result[0].transpose(back) if back else result[0]
-
-
-def _in_memory_order(x: Array, dtype: DType, axis: int | None) -> tuple[Array, int, list[int] | None]:
-    """x as dense `dtype` with its axes from coarse to fine, so that a transposed array needs no copy.
-
-    Also the place of `axis` there, or -1, and the transposition that leads back, if one is needed.
-    """
-    if x.flags.c_contiguous and x.dtype == dtype:
-        return x, -1 if axis is None else axis, None
-    order = sorted(range(x.ndim), key=lambda i: -abs(x.strides[i]))
-    back = [order.index(i) for i in range(x.ndim)]
-    with np.errstate(over="ignore"):
-        return np.asarray(x.transpose(order), dtype, order="C"), -1 if axis is None else back[axis], back
 
 
 def _as_axis(axis: int | None, x: Array) -> int | None:

@@ -55,7 +55,7 @@ def requantized_packed(p: Gemm) -> Call:
 
 def dynamic_linear(p: Gemm) -> Call:
     """float32, quantized at each call, @ packed int8 weights to float32."""
-    return _reusing_out(fg.Linear.from_float(p.w_f32, np.zeros(p.n, np.float32)), p.x_f32)
+    return _reusing_out(fg.Linear.from_float(p.w_f32, np.zeros(p.n, np.float32), group=None), p.x_f32)
 
 
 def float_oneshot(p: Gemm) -> Call:

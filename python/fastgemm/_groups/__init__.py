@@ -1,0 +1,1 @@
+"""Weights in scale groups: how files describe them, and how they are packed."""
