@@ -104,7 +104,7 @@ GroupedWeights::GroupedWeights(const Kernel& kernel, const Coding& coding, const
     starts[f] = bytes_;
     bytes_ += align_up(checked_product(count, stride), kMaxVectorBytes);
   }
-  data_ = allocate(bytes_);
+  data_ = allocate(bytes_ + kMaxVectorBytes);
   panels_.codes = data_.get();
   for (int f = 0; f < kFields; ++f) {
     if (fields[f].values.data != nullptr) panels_.fields[f].data = data_.get() + starts[f];

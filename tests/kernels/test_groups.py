@@ -16,13 +16,17 @@ f32 = np.float32
 @pytest.mark.parametrize(
     ("group", "inputs"), [(16, 40), (16, 304), (32, 1), (32, 289), (96, 288), (96, 384), (128, 530)]
 )
-@pytest.mark.parametrize("extras", ["", "zeros", "offsets", "zeros offsets"])
+@pytest.mark.parametrize("extras", ["", "zeros", "offsets", "zeros offsets", "any zeros"])
 def test_from_groups_follows_the_documented_order(rng, bits, group, inputs, extras):
     outputs, count = 35, -(-inputs // group)
     codes = rng.integers(0, 2**bits, (outputs, inputs), dtype=np.uint8)
-    scales = rng.standard_normal((outputs, count)).astype(np.float16 if bits == 4 else f32)
-    zeros = rng.integers(0, 2**bits, scales.shape, dtype=np.uint8) if "zeros" in extras else None
-    offsets = rng.standard_normal(scales.shape, f32) if "offsets" in extras else None
+    scales = rng.standard_normal((outputs, count)).astype(np.float16 if inputs % 3 else f32)
+    zeros = (
+        rng.integers(0, 256 if "any" in extras else 2**bits, scales.shape, dtype=np.uint8)
+        if "zeros" in extras
+        else None
+    )
+    offsets = scales[::-1].astype(np.float16 if inputs % 2 else f32) if "offsets" in extras else None
     x, bias = rng.standard_normal((7, inputs), f32), rng.standard_normal(outputs, f32)
 
     def each(values):
@@ -103,7 +107,9 @@ def test_empty_sizes(m, k, n):
         same(same_layer.dequantize(), np.zeros((n, k), f32))
 
 
-@pytest.mark.parametrize("shape", [(1, 1031, 70), (3, 530, 130), (4, 9, 3), (29, 1300, 67), (2, 0, 5)])
+@pytest.mark.parametrize(
+    "shape", [(1, 1031, 70), (3, 530, 130), (4, 4109, 3), (2, 33, 17), (5, 9, 3), (29, 1300, 67), (2, 0, 5)]
+)
 def test_float16_weights_stay_two_bytes(rng, shape):
     m, k, n = shape
     # Whole numbers, so that every order of summing is exact.

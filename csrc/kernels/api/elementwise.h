@@ -64,7 +64,7 @@ struct Elementwise {
   void (*copy)(Index element_bytes, Index rows, Index columns, Matrix source, Matrix target);
   // Writes each element of 1 or 4 bytes `times` times, and up to a vector more.
   void (*repeat)(Index element_bytes, const void* source, Index count, Index times, void* target);
-  // From dense numbers to dense float32.
+  // From dense 16-bit floats to dense float32.
   void (*widen)(Number, const Byte* source, Index count, Byte* target);
 };
 

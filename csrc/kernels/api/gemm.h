@@ -78,6 +78,17 @@ struct PackRowsJob {
   std::int32_t factor;
 };
 
+// sums += x @ panel, for dense float32 rows and one whole panel of 16-bit floats.
+constexpr int kMaxHalfRows = 4;
+struct HalfJob {
+  const Byte* x;
+  Index x_stride, rows, depth;
+  Number number;
+  const Byte* panel;
+  Byte* sums;
+  Index sums_stride;
+};
+
 struct GemmKernel {
   int tile_rows, panel_columns;
   int interleave;      // consecutive depths that one column keeps together in a panel
@@ -92,9 +103,7 @@ struct GemmKernel {
   // These two return whether they added to the sums.
   bool (*pack_row_major)(const PackWeightsJob&);
   bool (*pack_column_major)(const PackWeightsJob&);
-  // sums += x @ panel, for one dense row and a panel of 16-bit floats. It is null for 8-bit
-  // kernels.
-  void (*multiply_half_panel)(Number, const Byte* x, const Byte* panel, Index depth, float* sums);
+  void (*multiply_half_panel)(const HalfJob&);  // null for 8-bit kernels
   // The rest are null for float32. The first returns null for the less common stages.
   FusedMultiply (*choose_fused)(const StageKind&);
   void (*pack_rows)(const PackRowsJob&);

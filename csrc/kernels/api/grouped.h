@@ -27,7 +27,7 @@ constexpr CodePiece piece_of(int bits, int quad, int done) {
 }
 
 // What the codes stand for. A weight is scale * (value - zero + addend) + offset, where
-// the addend holds a group's own zero point.
+// the addend holds a group's own zero point. If `zero` is below 16, addends are from 0 to `zero`.
 struct Coding {
   int bits;        // 2, 4, 5, 6 or 8
   int value_bits;  // values of 8 bits are int8, and narrower ones unsigned
@@ -44,7 +44,7 @@ struct GroupField {
   Index steps;  // in one group
 };
 
-// The factors are float32, one for each superblock, and multiply the field before them.
+// Scales and offsets of int8 are multiplied by factors, which are a float32 for each superblock.
 enum Field : std::uint8_t { kScales, kScaleFactors, kOffsets, kOffsetFactors, kAddends, kFields };
 
 struct GroupedPanels {

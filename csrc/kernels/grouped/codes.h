@@ -8,101 +8,70 @@ namespace {
 
 // Two vectors share each broadcast of the inputs, and a line is at least a cache line.
 constexpr int kGroupedColumns = at_least(16, 2 * kLanes), kLineBytes = 4 * kGroupedColumns;
+constexpr int kGroupedVectors = kGroupedColumns / kLanes;
 
 // One vector's columns of a quad, whose first line is at `lines`.
 template <int Bits, int Quad, int Done = 0>
 FASTGEMM_INLINE Bytes read_codes(const Byte* lines) {
   constexpr CodePiece kPiece = piece_of(Bits, Quad, Done);
-  const Bytes line = load(lines + kPiece.line * kLineBytes);
-  const Bytes piece = shift_bytes<kPiece.first_bit - Done, ((1 << kPiece.bits) - 1) << Done>(line);
-  if constexpr (Done + kPiece.bits == Bits)
-    return piece;
-  else
-    return piece | read_codes<Bits, Quad, Done + kPiece.bits>(lines);
+  constexpr Byte kMask = ((1 << kPiece.bits) - 1) << Done;
+  const Bytes piece = shift_bytes<kPiece.first_bit - Done>(load(lines + kPiece.line * kLineBytes));
+  if constexpr (Done + kPiece.bits < Bits) {
+    const Bytes higher = read_codes<Bits, Quad, Done + kPiece.bits>(lines);
+    // The first form is one bitwise select.
+    return kTraits.shifts_bytes ? higher ^ ((higher ^ piece) & kMask) : higher | (piece & kMask);
+  }
+  // After a shift of bytes nothing lies above a line's top piece, and lower pieces replace the
+  // rest.
+  return kTraits.shifts_bytes && kPiece.first_bit + kPiece.bits == 8 ? piece : piece & kMask;
 }
 
-// Walks along one field of a panel, and writes it out as float32 for each step.
+using PanelFloats = Floats[kGroupedVectors];
+
+// Walks along one field of a panel, a step at a time.
 class FieldReader {
  public:
-  FieldReader(const GroupField& field, Index panel)
-      : field_(field), next_(field.data + panel * field.panel_stride), left_(field.steps) {}
+  FASTGEMM_INLINE FieldReader(const GroupedPanels& b, Field which, Index panel)
+      : number_(b.fields[which].number),
+        steps_(b.fields[which].steps),
+        left_(steps_),
+        next_(start_of(b.fields[which], panel)),
+        factors_(which != kAddends ? start_of(b.fields[which + 1], panel) : nullptr) {}
 
-  bool exists() const { return field_.data != nullptr; }
+  FASTGEMM_INLINE bool exists() const { return next_ != nullptr; }
 
-  // Reads the steps of one superblock, or fewer. `factors` may be null.
-  FASTGEMM_INLINE void read(int steps, const Byte* factors, float* target) {
-    with_number(field_.number, [&](auto number) FASTGEMM_INLINED {
-      if (factors == nullptr)
-        read_as<number.kValue, false>(steps, factors, target);
-      else
-        read_as<number.kValue, true>(steps, factors, target);
-    });
-  }
-
- private:
-  template <Number N, bool HasFactors>
-  FASTGEMM_INLINE void read_as(int steps, const Byte* factors, float* target) {
-    constexpr int kVectors = kGroupedColumns / kLanes;
-    const Index repeats = field_.steps;
-    const Byte* next = next_;
-    Index left = left_;
-    Floats factor[kVectors] = {};
-    FASTGEMM_UNROLL
-    for (int v = 0; HasFactors && v < kVectors; ++v)
-      factor[v] = load<Floats>(factors + v * kVectorBytes);
-    for (const float* end = target + steps * kGroupedColumns; target < end;) {
-      if (kTraits.prefetches) __builtin_prefetch(next + 512);
+  // Known is the field's Number, or nullptr to look that up. Scales and offsets have factors if
+  // they are int8, and their groups are then of one step.
+  template <auto Known, bool MayHaveFactors = true>
+  FASTGEMM_INLINE void read(Index superblock, PanelFloats& values) {
+    if constexpr (kSame<decltype(Known), Number>) {
+      constexpr bool kHasFactors = MayHaveFactors && Known == Number::kInt8;
+      constexpr Index kVectorSize = kLanes * size_of(Known);
+      if (kTraits.prefetches) __builtin_prefetch(next_ + 512);
       FASTGEMM_UNROLL
-      for (int v = 0; v < kVectors; ++v, target += kLanes) {
-        const Floats x = load_widened<N>(next + v * kLanes * size_of(N));
-        store(target, HasFactors ? x * factor[v] : x);
+      for (int v = 0; v < kGroupedVectors; ++v) {
+        values[v] = load_widened<Known>(next_ + v * kVectorSize);
+        if (kHasFactors)
+          values[v] *= load<Floats>(factors_ + superblock * kLineBytes + v * kVectorBytes);
       }
-      if (--left > 0) continue;
-      left = repeats;
-      next += kGroupedColumns * size_of(N);
+      const bool ends_group = kHasFactors || --left_ == 0;
+      next_ += ends_group ? kGroupedVectors * kVectorSize : 0;
+      left_ = ends_group ? steps_ : left_;
+    } else {
+      with_number(number_, [&](auto number) FASTGEMM_INLINED {
+        read<decltype(number)::kValue>(superblock, values);
+      });
     }
-    next_ = next;
-    left_ = left;
   }
-
-  const GroupField& field_;
-  const Byte* next_;
-  Index left_;  // steps until the next group
-};
-
-// The scales, offsets and addends of one panel, a superblock at a time.
-class GroupNumbers {
- public:
-  GroupNumbers(const GroupedPanels& b, Index panel)
-      : scales_(b.fields[kScales], panel),
-        offsets_(b.fields[kOffsets], panel),
-        addends_(b.fields[kAddends], panel),
-        b_(b),
-        panel_(panel) {}
-
-  bool has_offsets() const { return offsets_.exists(); }
-  bool has_addends() const { return addends_.exists(); }
-
-  __attribute__((noinline)) void read(Index superblock, int steps) {
-    const auto factors = [&](Field which) -> const Byte* {
-      const GroupField& field = b_.fields[which];
-      if (field.data == nullptr) return nullptr;
-      return field.data + panel_ * field.panel_stride + superblock * kLineBytes;
-    };
-    scales_.read(steps, factors(kScaleFactors), values);
-    if (has_offsets()) offsets_.read(steps, factors(kOffsetFactors), values + kToOffsets);
-    if (has_addends()) addends_.read(steps, nullptr, values + kToAddends);
-  }
-
-  // Each of the three is [step][column], and the scales come first.
-  static constexpr int kToOffsets = kSuperblockDepth / 16 * kGroupedColumns;
-  static constexpr int kToAddends = 2 * kToOffsets;
-  alignas(kMaxVectorBytes) float values[3 * kToOffsets];
 
  private:
-  FieldReader scales_, offsets_, addends_;
-  const GroupedPanels& b_;
-  Index panel_;
+  static FASTGEMM_INLINE const Byte* start_of(const GroupField& field, Index panel) {
+    return field.data + panel * field.panel_stride;
+  }
+
+  Number number_;
+  Index steps_, left_;  // in each group, and in this one
+  const Byte *next_, *factors_;
 };
 
 }  // namespace

@@ -31,7 +31,7 @@ struct QuadStepDot : PlainStepDot<Rows, Vectors, Dot::kUnsignedRows> {
   template <int Bits, int R, int V, int Quads, class Input>
   static FASTGEMM_INLINE void add(Ints (&sums)[R][V], const Input* x, const Bytes (&w)[V][Quads]) {
     for_each_constant<Quads>([&](auto quad) FASTGEMM_INLINED {
-      constexpr int kQuad = quad.kValue;
+      constexpr int kQuad = decltype(quad)::kValue;
       FASTGEMM_EACH_SUM (r, v) {
         if constexpr (Dot::kHasLanes) {
           const Bytes four_quads = load(x[r].codes + kQuad / 4 * kBlockBytes);

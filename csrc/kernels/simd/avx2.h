@@ -39,8 +39,8 @@ FASTGEMM_INLINE Bytes load_blocks(const Byte* source, Index stride) {
   return Bytes(_mm256_set_m128i(load<__m128i>(source + stride), load<__m128i>(source)));
 }
 
-FASTGEMM_INLINE Ints load_int8_lanes(const Byte* source) {
-  return Ints(_mm256_cvtepi8_epi32(__m128i{load<long long>(source), 0}));
+FASTGEMM_INLINE Floats load_int8_lanes(const Byte* source) {
+  return to_floats(Ints(_mm256_cvtepi8_epi32(__m128i{load<long long>(source), 0})));
 }
 
 template <class Vector, class Combine>

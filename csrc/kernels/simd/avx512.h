@@ -39,8 +39,8 @@ FASTGEMM_INLINE Bytes load_blocks(const Byte* source, Index stride) {
   return Bytes(_mm512_mask_broadcast_i32x4(x, 0xF000, load<__m128i>(source + 3 * stride)));
 }
 
-FASTGEMM_INLINE Ints load_int8_lanes(const Byte* source) {
-  return Ints(_mm512_cvtepi8_epi32(load<__m128i>(source)));
+FASTGEMM_INLINE Floats load_int8_lanes(const Byte* source) {
+  return to_floats(Ints(_mm512_cvtepi8_epi32(load<__m128i>(source))));
 }
 
 template <class Vector, class Combine>

@@ -53,8 +53,10 @@ FASTGEMM_INLINE Floats fused_multiply_add(Floats sum, Floats x, Floats y) {
 
 FASTGEMM_INLINE Bytes look_up(Bytes table, Bytes index) { return vqtbl1q_u8(table, index); }
 
-FASTGEMM_INLINE Ints load_int8_lanes(const Byte* source) {
-  return vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(load<std::uint32_t>(source)))));
+// Each byte goes to the top of its lane, which is then read as a fixed-point number.
+FASTGEMM_INLINE Floats load_int8_lanes(const Byte* source) {
+  return vcvtq_n_f32_s32(Ints(vqtbl1q_u8(load(source), Bytes(Ints{0, 1, 2, 3} << 24 | 0xFFFFFF))),
+                         24);
 }
 FASTGEMM_INLINE Ints load_uint16_lanes(const Byte* source) {
   return Ints(vmovl_u16(load<uint16x4_t>(source)));

@@ -79,10 +79,11 @@ FASTGEMM_INLINE Bytes look_up(Bytes table, Bytes index) {
   return index;
 }
 
-// These three load kLanes narrow numbers, one into each lane.
-FASTGEMM_INLINE Ints load_int8_lanes(const Byte* source) {
+// These three load kLanes narrow numbers, one into each lane. Those of uint16 stay integers, and
+// those of int8 may be read as a whole vector.
+FASTGEMM_INLINE Floats load_int8_lanes(const Byte* source) {
   const auto* x = reinterpret_cast<const std::int8_t*>(source);
-  return Ints{x[0], x[1], x[2], x[3]};
+  return to_floats(Ints{x[0], x[1], x[2], x[3]});
 }
 FASTGEMM_INLINE Ints load_uint16_lanes(const Byte* source) {
   const auto x = [source](int i) { return load<std::uint16_t>(source + 2 * i); };

@@ -126,11 +126,14 @@ FASTGEMM_INLINE constexpr T at_least(T x, T limit) {
   return limit > x ? limit : x;
 }
 
-// Shifts each byte right, or left if Count is negative, and keeps the bits of Mask.
-template <int Count, int Mask>
+// Shifts each byte right, or left if Count is negative. Unless the instruction set has shifts of
+// bytes, the bits that come in are the neighbours'.
+template <int Count>
 FASTGEMM_INLINE Bytes shift_bytes(Bytes x) {
-  const auto shifted = [](auto y) { return Count < 0 ? y << (-Count & 7) : y >> (Count & 7); };
-  return (kTraits.shifts_bytes ? shifted(x) : Bytes(shifted(Unsigneds(x)))) & Byte{Mask};
+  const auto shifted = [](auto y) FASTGEMM_INLINED {
+    return Count < 0 ? y << (-Count & 7) : y >> (Count & 7);
+  };
+  return kTraits.shifts_bytes ? shifted(x) : Bytes(shifted(Unsigneds(x)));
 }
 
 // A mask with ones in the first `count` bytes.

@@ -12,7 +12,7 @@
 #include "kernels/gemv/column_major.h"
 #include "kernels/gemv/half.h"
 #include "kernels/gemv/row_major.h"
-#include "kernels/grouped/multiply.h"
+#include "kernels/grouped/formats.h"
 #include "kernels/output/bias.h"
 #include "kernels/output/choose.h"
 #include "kernels/targets/registry.h"
@@ -94,7 +94,7 @@ constexpr GroupedKernel describe_grouped(int macs_per_cycle) {
 constexpr Elementwise describe_elementwise() {
   return {choose_stage,  add_bias,      quantize,   dequantize,     measure_rows, measure_columns,
           choose_scales, quantize_rows, row_maxima, mark_not_below, copy,         repeat,
-          widen_numbers};
+          widen_halves};
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ bool is_tiny_batch(const Product& p) {
 void choose_path(const Product& p, Blocking& blocking) {
   if (p.b_is_packed) {
     blocking.path = p.grouped != nullptr  ? Path::kGrouped
-                    : p.halves != nullptr ? (p.m <= 3 ? Path::kHalfGemv : Path::kTiles)
+                    : p.halves != nullptr ? (p.m <= kMaxHalfRows ? Path::kHalfGemv : Path::kTiles)
                     : p.panels != nullptr ? Path::kTiles
                                           : Path::kGemvColumnMajor;
     return;
@@ -112,7 +112,7 @@ void block_tiles(const Product& p, Blocking& blocking) {
 void block_half_gemv(const Product& p, Blocking& blocking) {
   blocking.task_rows = p.m;
   blocking.task_columns = kMaxTaskSide;
-  blocking.block_depth = p.m == 1 ? 1024 : 256;
+  blocking.block_depth = 4096;
 }
 
 // Every panel reads all the quantized rows of a block, which should therefore stay in L2. But there

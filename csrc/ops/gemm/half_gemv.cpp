@@ -20,12 +20,10 @@ void run_half_gemv(Task& task, const Blocking& blocking) {
                        ? p.a.from(rows.begin, 0)
                        : copy_rows(*p.kernel, p.a, 4, rows, p.depth, task.scratch);
   for (Index j = 0; j < columns.size(); j += gemm.panel_columns) {
-    // Later rows find each piece of the panel in L1.
     for_each_piece({0, p.depth.length}, blocking.block_depth, [&](Range k) {
-      const Byte* panel = p.halves->at(k.begin, columns.begin + j);
-      for (Index i = 0; i < rows.size(); ++i)
-        gemm.multiply_half_panel(p.halves->number, x.at(i, k.begin), panel, k.size(),
-                                 sums + i * pitch + j);
+      gemm.multiply_half_panel({x.at(0, k.begin), x.row_stride, rows.size(), k.size(),
+                                p.halves->number, p.halves->at(k.begin, columns.begin + j),
+                                reinterpret_cast<Byte*>(sums + j), pitch * 4});
       task.worker.did(16 * k.size() * gemm.panel_columns);
     });
   }

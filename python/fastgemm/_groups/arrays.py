@@ -136,10 +136,11 @@ def from_codes(
                 "zero_points holds a fraction or NaN; pass 0 there, and -scale * zero_point in offsets"
             )
         _check_codes("zero_points", points, 8)
-        if points.size and points.min() == points.max():
-            zero = int(points.flat[0])
-        else:
-            zero, fields["addends"] = 127, Field((127 - points.astype(INT16)).astype(INT8), "int8")
+        # Addends are int8, and kernels count on their lying from 0 to `zero` if that is small.
+        zero = int(points.max(initial=0))
+        if points.size and points.min() != zero:
+            zero = zero if zero < 16 and width < 8 else 127
+            fields["addends"] = Field((zero - points.astype(INT16)).astype(INT8), "int8")
     if width == 8 or inputs % BLOCK or matrix.dtype != UINT8 or matrix.strides[1] != 1:
         given_codes, matrix = matrix, _blank_codes(outputs, inputs)
         matrix[:, :inputs] = given_codes
