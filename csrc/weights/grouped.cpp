@@ -41,32 +41,43 @@ class PlaneReader {
         // Runs of one byte hold whole quads side by side, and are read as one 32-bit word.
         places_.push_back(
             plane.run == 1
-                ? Place{plane.offset, k}
+                ? Place{plane.offset, static_cast<int>(k)}
                 : Place{plane.offset + k / (plane.run * fields) * plane.run + k % plane.run,
-                        k / plane.run % fields * plane.bits});
+                        static_cast<int>(k / plane.run % fields * plane.bits)});
       }
     }
   }
 
   void read(const Byte* block, Index first_quad, Quad (&quads)[kBlockQuads]) const {
     const Place* places = places_.data() + first_quad;
-    Index done = 0;
+    int done = 0;
     for (const BitPlane& plane : source_.planes) {
-      for (int q = 0; q < kBlockQuads; ++q) {
-        Quad word = 0;
-        std::memcpy(&word, block + places[q].byte, 4);
+      const Quad mask = low_bits(plane.bits);
+      const auto add = [&](int q, auto word) {
+        auto sum = word;
+        std::memcpy(&word, block + places[q].byte, sizeof word);
+        std::memcpy(&sum, quads + q, sizeof sum);
         word >>= places[q].shift;
         if (plane.run == 1) word = (word & 15) * 0x00204081;  // bit i goes to byte i
-        quads[q] |= (word & low_bits(plane.bits)) << done;
+        sum |= (word & mask) << done;
+        std::memcpy(quads + q, &sum, sizeof sum);
+      };
+      // In a long run, four quads lie side by side and share their shift.
+      using FourQuads = Quad __attribute__((vector_size(16)));
+      if (plane.run >= 16) {
+        for (int q = 0; q < kBlockQuads; q += 4) add(q, FourQuads{});
+      } else {
+        for (int q = 0; q < kBlockQuads; ++q) add(q, Quad{});
       }
       places += source_.block_depth / 4;
-      done += plane.bits;
+      done += static_cast<int>(plane.bits);
     }
   }
 
  private:
   struct Place {
-    Index byte, shift;
+    Index byte;
+    int shift;
   };
 
   const CodeSource& source_;

@@ -18,7 +18,7 @@ f32 = np.float32
 )
 @pytest.mark.parametrize("extras", ["", "zeros", "offsets", "zeros offsets", "any zeros"])
 def test_from_groups_follows_the_documented_order(rng, bits, group, inputs, extras):
-    outputs, count = 35, -(-inputs // group)
+    outputs, count = 19, -(-inputs // group)
     codes = rng.integers(0, 2**bits, (outputs, inputs), dtype=np.uint8)
     scales = rng.standard_normal((outputs, count)).astype(np.float16 if inputs % 3 else f32)
     zeros = (
@@ -27,7 +27,7 @@ def test_from_groups_follows_the_documented_order(rng, bits, group, inputs, extr
         else None
     )
     offsets = scales[::-1].astype(np.float16 if inputs % 2 else f32) if "offsets" in extras else None
-    x, bias = rng.standard_normal((7, inputs), f32), rng.standard_normal(outputs, f32)
+    x, bias = rng.standard_normal((13, inputs), f32), rng.standard_normal(outputs, f32)
 
     def each(values):
         return np.repeat(values, group, axis=1)[:, :inputs]
@@ -36,7 +36,7 @@ def test_from_groups_follows_the_documented_order(rng, bits, group, inputs, extr
     want = oracle.linear_in_groups(x, integers, scales, group, offsets, bias)
     options = {"bits": bits, "offsets": offsets, "bias": bias, "group": 96 if inputs == 288 else None}
     layer = fg.Linear.from_groups(codes, scales, zeros, **options)
-    for rows in (1, 2, 3, 7):
+    for rows in (1, 2, 3, 13):
         same(layer(x[:rows]), want[:rows])
     same(fg.reference.linear_from_groups(x, codes, scales, zeros, **options), want)
     same(layer.dequantize(), f32(integers) * each(f32(scales)) + (0 if offsets is None else each(offsets)))

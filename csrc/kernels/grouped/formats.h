@@ -30,7 +30,7 @@ struct GroupedFormats {
   }
 
   // The formats of model files have loops of their own, and the rest share those for any fields.
-  AddPanel choose(const GroupedPanels& b) const {
+  AddPanel choose(const GroupedPanels& b, Index rows) const {
     const int bits = b.coding.bits, value_bits = b.coding.value_bits;
     const bool offsets = b.fields[kOffsets].data != nullptr,
                addends = b.fields[kAddends].data != nullptr;
@@ -56,7 +56,7 @@ struct GroupedFormats {
     if (plain) return loop<4, 4, 32, Extra::kNone, kF16, kBf16, kF32>();
     if (!addends && b.fields[kOffsets].number == scales)
       return loop<4, 4, 32, Extra::kOffsets, kF16, kBf16, kF32, kInt8>();
-    if (!offsets && b.coding.zero < 16)
+    if (!offsets && b.coding.zero < 16 && (OneRow || rows >= 12))
       return loop<4, 4, 32, Extra::kSmallAddends, kF16, kBf16, kF32>();
     return loop<4, 4, 32, Extra::kAny>();
   }
@@ -64,7 +64,7 @@ struct GroupedFormats {
 
 template <class Dot, bool OneRow>
 void multiply_grouped(const GroupedPanels& b, const GroupedJob& job) {
-  const auto add_panel = GroupedFormats<Dot, OneRow>{b.fields[kScales].number}.choose(b);
+  const auto add_panel = GroupedFormats<Dot, OneRow>{b.fields[kScales].number}.choose(b, job.rows);
   auto* totals = reinterpret_cast<PanelFloats*>(job.totals);
   const Index rows = job.rows;
   for (Index column = 0; column < job.columns; column += kGroupedColumns) {

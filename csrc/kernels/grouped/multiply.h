@@ -26,6 +26,7 @@ struct GroupedProduct {
 
   Bytes table;
   Index rows;  // a multiple of kPair
+  Index columns;
   FieldReader scale_reader, offset_reader, addend_reader;
 
   // Of the step at hand.
@@ -107,11 +108,10 @@ struct GroupedProduct {
   }
 
   FASTGEMM_INLINE void add_block(const Input*& x, const Byte* lines, Index superblock,
-                                 PanelFloats* totals) {
+                                 Numbers& numbers, PanelFloats* totals) {
     prefetch_run<Bits * kLineBytes>(lines);
     for_each_constant<kBlockDepth / Step>([&](auto half) FASTGEMM_INLINED {
       constexpr int kHalf = decltype(half)::kValue;
-      Numbers numbers{};
       scale_reader.template read<Scales>(superblock, numbers.scales);
       if (has_offsets()) offset_reader.template read<Scales>(superblock, numbers.offsets);
       if (has_addends())
@@ -120,27 +120,31 @@ struct GroupedProduct {
         FASTGEMM_UNROLL
         for (int v = 0; v < kGroupedVectors; v += V) add_strip<kHalf>(x, lines, numbers, totals, v);
       } else {
-        for (int v = 0; v < kGroupedVectors; v += V) add_strip<kHalf>(x, lines, numbers, totals, v);
+        for (int v = 0; v * kLanes < columns; v += V)
+          add_strip<kHalf>(x, lines, numbers, totals, v);
       }
       x += OneRow ? 1 : rows / kPair;
     });
   }
 
   static void add_panel(const GroupedPanels& b, const GroupedJob& job, Index panel) {
-    GroupedProduct product{load_blocks(b.coding.table, 0) ^ kFlip,
-                           round_up(job.rows, kPair),
-                           {b, kScales, panel},
-                           {b, kOffsets, panel},
-                           {b, kAddends, panel}};
+    GroupedProduct product{
+        load_blocks(b.coding.table, 0) ^ kFlip,
+        round_up(job.rows, kPair),
+        at_most<Index>(job.first_column + job.columns - panel * kGroupedColumns, kGroupedColumns),
+        {b, kScales, panel},
+        {b, kOffsets, panel},
+        {b, kAddends, panel}};
     const auto* x = reinterpret_cast<const Input*>(job.inputs);
     const Byte* lines = b.codes + panel * b.panel_stride;
     auto* totals = reinterpret_cast<PanelFloats*>(job.totals);
+    Numbers numbers{};
     PanelFloats held;  // a single row's totals stay in registers
     FASTGEMM_UNROLL
     for (int v = 0; v < kGroupedVectors; ++v) held[v] = totals[0][v];
     for (std::size_t block = 0, blocks = b.blocks; block < blocks;
          ++block, lines += Bits * kLineBytes)
-      product.add_block(x, lines, block / (kSuperblockDepth / kBlockDepth),
+      product.add_block(x, lines, block / (kSuperblockDepth / kBlockDepth), numbers,
                         OneRow ? &held : totals);
     if (OneRow) store_each<kGroupedVectors>(totals, held);
   }

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import FLOAT32, INT8, INT16, UINT8, Array, as_array
-from .groups import Coding, Field, Groups, Layout, Plane, read_planes
+from .groups import Coding, Field, Groups, Layout, Plane
 
 # Takes the blocks as (outputs, blocks, bytes).
 _ReadFields = Callable[[Array], dict[str, Field]]
@@ -30,6 +29,11 @@ def _factor(blocks: Array, offset: int, sign: int = 1) -> Field:
 
 def _small(values: Array) -> Field:
     return Field(values.reshape(len(values), int(np.prod(values.shape[1:]))).view(INT8), "int8")
+
+
+def _words(parts: Array) -> Array:
+    """Each four bytes of the blocks as an array of uint32, so that NumPy works on four at once."""
+    return np.moveaxis(parts.view(np.uint32), -1, 0).copy()
 
 
 def _scale(blocks: Array) -> dict[str, Field]:
@@ -61,8 +65,7 @@ def _q2_k(blocks: Array) -> dict[str, Field]:
 
 def _q4_k(blocks: Array) -> dict[str, Field]:
     """The first four of eight 6-bit numbers have a byte each, whose top bits complete the last four."""
-    # Four bytes are worked on at once, as one word.
-    scales, minimums, nibbles = np.moveaxis(blocks[..., 4:16].view(np.uint32), -1, 0).copy()
+    scales, minimums, nibbles = _words(blocks[..., 4:16])
 
     def eight(first: Array, low: Array) -> Array:
         return np.stack([first & 0x3F3F3F3F, low & 0x0F0F0F0F | first >> 2 & 0x30303030], axis=-1).view(UINT8)
@@ -74,14 +77,31 @@ def _q6_k(blocks: Array) -> dict[str, Field]:
     return {"scales": _small(blocks[..., 192:208]), "scale_factors": _factor(blocks, 208)}
 
 
-def _six_bit_scales(count: int, low: Plane, high: Plane, factor: int, blocks: Array) -> dict[str, Field]:
-    rows = blocks.reshape(len(blocks), blocks.shape[1] * blocks.shape[2])
-    scales = read_planes(rows, Layout(count, blocks.shape[2], (low, high))) - UINT8.type(32)
+def _six_bit_scales(blocks: Array, factor: int, low: list[Array], high: list[Array]) -> dict[str, Field]:
+    """From the low four bits and the high two of each word's four bytes, less 32."""
+    words = [x & 0x0F0F0F0F | (y & 0x03030303) << 4 for x, y in zip(low, high, strict=True)]
+    scales = np.stack(words, axis=-1).view(UINT8) - UINT8.type(32)
     return {"scales": _small(scales), "scale_factors": _factor(blocks, factor)}
 
 
-_q3_k = partial(_six_bit_scales, 16, Plane(96, 4, 8), Plane(104, 2, 4), 108)
-_iq4_xs = partial(_six_bit_scales, 8, Plane(4, 4, 1), Plane(2, 2, 1), 0)
+def _q3_k(blocks: Array) -> dict[str, Field]:
+    first, second, high = _words(blocks[..., 96:108])
+    return _six_bit_scales(
+        blocks, 108, [first, second, first >> 4, second >> 4], [high >> i for i in (0, 2, 4, 6)]
+    )
+
+
+def _iq4_xs(blocks: Array) -> dict[str, Field]:
+    head, nibbles = _words(blocks[..., :8])
+
+    def spread(word: Array, bits: int) -> Array:
+        """Four adjacent fields, each moved to the bottom of its own byte."""
+        word = word & (1 << 2 * bits) - 1 | word >> 2 * bits << 16
+        return word & 0x00FF00FF | (word >> bits & 0x00FF00FF) << 8
+
+    low, high = [spread(nibbles >> i, 4) for i in (0, 16)], [spread(head >> i, 2) for i in (16, 24)]
+    return _six_bit_scales(blocks, 0, low, high)
+
 
 _IQ4 = Coding(4, 0, (-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113))
 _FP4 = Coding(4, 12, tuple(12 + sign * value for sign in (1, -1) for value in (0, 1, 2, 3, 4, 6, 8, 12)))
