@@ -1,7 +1,7 @@
 // A few rows times a panel of 16-bit floats, which are widened in registers.
 #pragma once
 
-#include "kernels/elementwise/widen.h"
+#include "kernels/simd/numbers.h"
 
 namespace fastgemm {
 namespace {

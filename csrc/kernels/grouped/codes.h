@@ -1,7 +1,7 @@
 // Decodes the codes and the per-group numbers of a panel of grouped weights.
 #pragma once
 
-#include "kernels/elementwise/widen.h"
+#include "kernels/simd/numbers.h"
 
 namespace fastgemm {
 namespace {

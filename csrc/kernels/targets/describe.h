@@ -6,6 +6,7 @@
 #include "kernels/elementwise/copy.h"
 #include "kernels/elementwise/quantize.h"
 #include "kernels/elementwise/scores.h"
+#include "kernels/elementwise/widen.h"
 #include "kernels/gemm/broadcast_loop.h"
 #include "kernels/gemm/fused.h"
 #include "kernels/gemm/pack_weights.h"

@@ -58,6 +58,16 @@ def dynamic_linear(p: Gemm) -> Call:
     return _reusing_out(fg.Linear.from_float(p.w_f32, np.zeros(p.n, np.float32), group=None), p.x_f32)
 
 
+def grouped_linear(p: Gemm) -> Call:
+    """float32, quantized at each call, @ 4-bit weights in groups of 32 to float32."""
+    return _reusing_out(fg.Linear.from_groups(*p.w_groups, group=32), p.x_f32)
+
+
+def half_linear(p: Gemm) -> Call:
+    """float32 @ packed float16 weights."""
+    return _reusing_out(fg.Linear(p.w_f32.astype(np.float16)), p.x_f32)
+
+
 def float_oneshot(p: Gemm) -> Call:
     """float32 @ float32, nothing packed beforehand."""
     return lambda: fg.matmul(p.x_f32, p.b_f32)
@@ -86,6 +96,8 @@ _ALL: list[Callable[[Any], Call]] = [
     integer_oneshot,
     requantized_packed,
     dynamic_linear,
+    grouped_linear,
+    half_linear,
     float_oneshot,
     convolution,
     float_convolution,

@@ -78,6 +78,12 @@ class Gemm(Inputs):
     def b_f32(self) -> Array:
         return self.w_f32.T.copy()
 
+    @cached_property
+    def w_groups(self) -> tuple[Array, Array]:
+        """4-bit codes, and a float16 scale for each 32."""
+        scales = np.random.default_rng(5).uniform(0.05, 0.1, (self.n, -(-self.k // 32)))
+        return self.w_s8.view(np.uint8) % 16, scales.astype(np.float16)
+
     def resized(self, resize: Callable[[int], int]) -> Gemm:
         return Gemm(resize(self.m), resize(self.k), resize(self.n))
 
@@ -138,6 +144,10 @@ _CONVS = [
         Conv(56, 144, 144, 3, 2, True),
     ),
 ]
+_LANGUAGE_LAYERS = [
+    *(Gemm(1, 1024, 1024), Gemm(1, 2048, 8192), Gemm(3, 2048, 4096)),
+    *(Gemm(16, 2048, 2048), Gemm(128, 1024, 3072), Gemm(512, 2048, 2048)),
+]
 _SEARCHES = [Gemm(1, 384, 200_000), Gemm(16, 384, 200_000), Gemm(64, 384, 200_000), Gemm(256, 128, 50_000)]
 
 
@@ -152,4 +162,6 @@ def varied(problems: list[Gemm] | list[Conv], seed: int | None) -> list[Problem]
 
 
 def standard(job: str, seed: int | None = None) -> list[Problem]:
+    if job in ("grouped_linear", "half_linear"):
+        return varied(_LANGUAGE_LAYERS, seed)
     return varied(_CONVS if "convolution" in job else _SEARCHES if job == "top10" else _GEMMS, seed)

@@ -64,6 +64,20 @@ def dynamic_linear(p: Gemm, threads: int) -> Call:
     return _session("DynamicQuantizeMatMul", inputs, {0}, np.float32, threads, domain=_CONTRIB)
 
 
+def grouped_linear(p: Gemm, threads: int) -> Call:
+    codes, scales = p.w_groups
+    blocks = np.pad(codes, ((0, 0), (0, -p.k % 32))).reshape(p.n, -1, 32)
+    inputs = [p.x_f32, blocks[..., ::2] | blocks[..., 1::2] << 4, scales.astype(np.float32).ravel()]
+    # Level 4 quantizes the input to int8, as fastgemm does.
+    form = {"K": p.k, "N": p.n, "bits": 4, "block_size": 32, "accuracy_level": 4}
+    return _session("MatMulNBits", inputs, {0}, np.float32, threads, domain=_CONTRIB, **form)
+
+
+def half_linear(p: Gemm, threads: int) -> Call:
+    # Its weights are widened beforehand, because its float16 product is the slower.
+    return _session("MatMul", [p.x_f32, p.b_f32], {0}, np.float32, threads)
+
+
 def float_oneshot(p: Gemm, threads: int) -> Call:
     return _session("MatMul", [p.x_f32, p.b_f32], {0, 1}, np.float32, threads)
 

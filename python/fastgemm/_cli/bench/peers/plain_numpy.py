@@ -41,6 +41,17 @@ def dynamic_linear(p: Gemm, threads: int) -> Call:
     return float_oneshot(p, threads)
 
 
+def grouped_linear(p: Gemm, threads: int) -> Call:
+    codes, scales = p.w_groups
+    w = (codes.astype(np.float32) - 8) * np.repeat(scales, 32, axis=1)[:, : p.k]
+    return lambda: p.x_f32 @ w.T
+
+
+def half_linear(p: Gemm, threads: int) -> Call:
+    w = p.w_f32.astype(np.float16).astype(np.float32)
+    return lambda: p.x_f32 @ w.T
+
+
 def _convolve(x: Array, w: Array, p: Conv) -> Array:
     edges = (p.taps // 2, (p.taps - 1) // 2)
     padded = np.pad(x[0], (edges, edges, (0, 0)))
