@@ -54,3 +54,11 @@ def test_numpy_does_the_same_job(job):
     problem = problems.Conv(9, 3, 8, 3) if job == "convolution" else problems.Gemm(5, 40, 7)
     ours, theirs = jobs.JOBS[job](problem)(), peers.installed(job, 1)["numpy"](problem)()
     assert abs(ours.astype(int) - theirs).max() <= 1
+
+
+@pytest.mark.parametrize("job", ["grouped_linear", "half_linear"])
+def test_peers_do_the_same_float_job(job):
+    problem = problems.Gemm(5, 40, 7)
+    ours = jobs.JOBS[job](problem)()
+    for set_up in peers.installed(job, 1).values():
+        assert abs(set_up(problem)() - ours).max() < 0.02 * abs(ours).max()

@@ -140,6 +140,8 @@ def test_another_thread_may_reshape_an_operand():
 import sys, threading, warnings
 warnings.simplefilter("ignore")
 sys.setswitchinterval(1e-5)
+if hasattr(os, "sched_setaffinity"):  # so that the other thread runs the moment that the GIL is released
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 x, b = np.ones((1, 40, 40, 16), np.int8), np.ones((200, 200), np.int8)
 conv, running, answers = fg.Conv2d(np.ones((16, 3, 3, 16), np.int8)), True, set()
 def reshape():
