@@ -146,10 +146,11 @@ x, b = np.ones((1, 40, 40, 16), np.int8), np.ones((200, 200), np.int8)
 conv, running, answers = fg.Conv2d(np.ones((16, 3, 3, 16), np.int8)), True, set()
 def reshape():
     while running:
-        x.shape, b.shape = (25600, 1, 1, 1), (40000,)
         x.shape, b.shape = (1, 40, 40, 16), (200, 200)
         time.sleep(0)
-        x.shape, b.shape = (25600, 1, 1, 1), (40000,)
+        x.shape, b.shape = (25600,), (40000,)
+        # NumPy reuses the memory of the old shapes for these.
+        others = [np.empty((0,) * ndim) for ndim in (2, 4) * 4]
         time.sleep(0)
 threading.Thread(target=reshape).start()
 done = 0
